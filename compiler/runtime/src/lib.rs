@@ -1,0 +1,1 @@
+//! Runs the code that `zonetop-compiler` generates.

@@ -1,0 +1,1 @@
+//! An optimizing WebAssembly to x86-64 compiler.

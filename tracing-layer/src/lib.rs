@@ -1,0 +1,1 @@
+//! Zones and a `tracing` layer that let zonetop profile a compiler.
