@@ -1,0 +1,3 @@
+//! Tests of the layer through its public interface.
+
+mod zones;
