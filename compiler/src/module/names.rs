@@ -1,0 +1,56 @@
+//! Function names: from the name section, else an export, else the index.
+
+use std::borrow::Cow;
+
+use wasmparser::{ExternalKind, Name, NameSectionReader};
+
+use super::Module;
+
+impl Module {
+    /// The name that function `index` is shown under, demangled if it is Rust's or C++'s.
+    pub fn function_name(&self, index: u32) -> Cow<'_, str> {
+        match self.functions[index as usize].name.as_deref() {
+            Some(name) => demangle(name).map_or(Cow::Borrowed(name), Cow::Owned),
+            None => Cow::Owned(format!("func[{index}]")),
+        }
+    }
+
+    /// Whether `name` is how a user would refer to function `index`: by the name shown, its
+    /// mangled form, or the index.
+    pub(crate) fn function_answers_to(&self, index: u32, name: &str) -> bool {
+        name.parse() == Ok(index)
+            || self.functions[index as usize].name.as_deref() == Some(name)
+            || self.function_name(index) == name
+    }
+
+    /// Custom sections cannot make a module invalid, so a damaged one is used as far as it reads.
+    pub(super) fn read_names(&mut self, section: NameSectionReader<'_>) {
+        for subsection in section.into_iter().map_while(Result::ok) {
+            let Name::Function(names) = subsection else { continue };
+            for naming in names.into_iter().map_while(Result::ok) {
+                if let Some(function) = self.functions.get_mut(naming.index as usize)
+                    && !naming.name.is_empty()
+                {
+                    function.name = Some(naming.name.into());
+                }
+            }
+        }
+    }
+
+    pub(super) fn name_exported_functions(&mut self) {
+        for export in &self.exports {
+            if export.kind == ExternalKind::Func && !export.name.is_empty() {
+                let function = &mut self.functions[export.index as usize];
+                function.name.get_or_insert_with(|| export.name.as_str().into());
+            }
+        }
+    }
+}
+
+fn demangle(name: &str) -> Option<String> {
+    if let Ok(rust) = rustc_demangle::try_demangle(name) {
+        return Some(format!("{rust:#}"));
+    }
+    // Without the prefix, a plain name such as `f` would be read as the type `float`.
+    name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()?.demangle().ok())?
+}
