@@ -3,15 +3,22 @@
 use std::alloc::{Layout, handle_alloc_error};
 use std::cell::Cell;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::{fmt, slice};
 
 use allocator_api2::alloc::{AllocError, Allocator};
 use bumpalo::Bump;
 
+use crate::record::{self, ZoneBytes, ZoneTicket, with_recorder};
+use crate::{heap, session};
+
 /// Requests are rounded up to this many bytes.
 const GRAIN: usize = 8;
 const FIRST_CHUNK_BYTES: usize = 8000;
+/// A zone's size is recorded, with the time, at least once per this much growth. It is therefore
+/// the resolution of a peak over several threads.
+pub const ZONE_RESOLUTION_BYTES: usize = 32 << 10;
 
 /// The memory of a [`Zone`](crate::Zone), which dereferences to it.
 ///
@@ -23,8 +30,16 @@ pub struct Arena {
     pub(super) size: AtomicUsize,
     /// The size up to which requests are known to fit the current chunk.
     limit: Cell<usize>,
+    /// While this equals the thread's stamp, the size is also stored to `mirror`, where the
+    /// recorder finds it at the next phase edge and the collector if the thread gets stuck.
+    stamp: Cell<u64>,
+    mirror: Cell<Option<NonNull<AtomicU64>>>,
+    ticket: Cell<ZoneTicket>,
     name: &'static str,
 }
+
+// SAFETY: `mirror` is used only on the thread whose stamp came with it.
+unsafe impl Send for Arena {}
 
 #[allow(clippy::mut_from_ref, reason = "each call returns fresh memory")]
 impl Arena {
@@ -91,10 +106,11 @@ impl Arena {
     pub fn try_alloc_layout(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
         let request = layout.size().next_multiple_of(GRAIN);
         let size = self.used_bytes() + request;
-        if size > self.limit.get() || layout.align() > GRAIN {
-            return self.alloc_past_limit(layout);
+        if size > self.limit.get() || layout.align() > GRAIN || self.stamp.get() != record::stamp()
+        {
+            return self.alloc_and_report(layout);
         }
-        self.size.store(size, Relaxed);
+        self.set_size(size);
         // SAFETY: `limit` never exceeds the size plus the chunk's free bytes, and with this
         // alignment the size rises by exactly what the chunk loses.
         unsafe { std::hint::assert_unchecked(request <= self.bump.chunk_capacity()) };
@@ -118,13 +134,56 @@ impl Arena {
         self.bump.allocated_bytes()
     }
 
+    #[inline(always)]
+    fn set_size(&self, size: usize) {
+        self.size.store(size, Relaxed);
+        if let Some(mirror) = self.mirror.get() {
+            // SAFETY: callers have matched the stamp, which changes before the recorder is dropped.
+            unsafe { mirror.as_ref() }.store(size as u64, Release);
+        }
+    }
+
     #[inline(never)]
-    fn alloc_past_limit(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
-        let place = self.bump.try_alloc_layout(layout).map_err(|_| AllocError)?;
+    fn alloc_and_report(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
+        let before = self.bytes();
+        let place =
+            heap::untracked(|| self.bump.try_alloc_layout(layout)).map_err(|_| AllocError)?;
         let size = self.used_bytes() + layout.size().next_multiple_of(GRAIN);
         self.size.store(size, Relaxed);
-        self.limit.set(size + self.bump.chunk_capacity());
+        let to_milestone = ZONE_RESOLUTION_BYTES - size % ZONE_RESOLUTION_BYTES - 1;
+        self.limit.set(size + self.bump.chunk_capacity().min(to_milestone));
+        if self.stamp.get() != 0 || session::running() != session::NONE {
+            self.report(before);
+        }
+        self.stamp.set(record::stamp());
         Ok(place)
+    }
+
+    fn report(&self, before: ZoneBytes) {
+        let now = self.bytes();
+        let milestone = |bytes: ZoneBytes| bytes.used / ZONE_RESOLUTION_BYTES as u64;
+        self.mirror.set(with_recorder(|recorder| {
+            let zone = recorder.claim_zone(&self.ticket, self.name, before);
+            if now.reserved != before.reserved || milestone(now) != milestone(before) {
+                recorder.size_zone(zone, now);
+            }
+            NonNull::from(recorder.watch_zone(zone, now))
+        }));
+    }
+
+    pub(super) fn report_return(&self) {
+        if self.ticket.get().is_issued() {
+            let brief =
+                self.stamp.get() == record::stamp() && self.used_bytes() < ZONE_RESOLUTION_BYTES;
+            with_recorder(|recorder| {
+                let zone = recorder.claim_zone(&self.ticket, self.name, self.bytes());
+                recorder.return_zone(zone, !brief);
+            });
+        }
+    }
+
+    fn bytes(&self) -> ZoneBytes {
+        ZoneBytes { used: self.used_bytes() as u64, reserved: self.reserved_bytes() as u64 }
     }
 
     pub(super) fn new() -> Box<Self> {
@@ -132,19 +191,28 @@ impl Arena {
             bump: Bump::with_min_align_and_capacity(FIRST_CHUNK_BYTES),
             size: AtomicUsize::new(0),
             limit: Cell::new(0),
+            stamp: Cell::new(0),
+            mirror: Cell::new(None),
+            ticket: Cell::default(),
             name: "",
         })
     }
 
     pub(super) fn open(&mut self, name: &'static str) {
         self.name = name;
-        self.limit.set(self.bump.chunk_capacity());
+        if session::running() == session::NONE {
+            self.limit.set(self.bump.chunk_capacity().min(ZONE_RESOLUTION_BYTES - 1));
+        }
     }
 
     /// Frees everything but the newest chunk.
     pub(super) fn empty(&mut self) {
         self.bump.reset();
         *self.size.get_mut() = 0;
+        self.limit.set(0);
+        self.stamp.set(0);
+        self.mirror.set(None);
+        self.ticket.take();
     }
 }
 

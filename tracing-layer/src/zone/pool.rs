@@ -12,6 +12,7 @@ use allocator_api2::alloc::{AllocError, Allocator};
 
 use super::Arena;
 use super::stats_scope::Tally;
+use crate::heap;
 
 const CACHED_ARENAS: usize = 3;
 /// A larger chunk goes back to the system, so one huge function does not pin its memory.
@@ -93,6 +94,12 @@ impl ZonePool {
     }
 }
 
+impl Drop for ZonePool {
+    fn drop(&mut self) {
+        heap::untracked(|| drop(std::mem::take(&mut self.state)));
+    }
+}
+
 impl PoolState {
     pub(super) fn current(&self) -> usize {
         self.out.iter().map(|arena| arena.size()).sum()
@@ -170,14 +177,16 @@ impl Zone<'_> {
 
     #[inline(never)]
     fn take(&self) -> ArenaOut {
-        let arena = self.pool.state().take(self.name);
+        let arena = heap::untracked(|| self.pool.state().take(self.name));
         self.arena.set(Some(arena));
         arena
     }
 
     #[inline(never)]
     fn give_back(&self, arena: ArenaOut) {
-        self.pool.state().give_back(arena);
+        // SAFETY: the arena is valid until it is given back.
+        unsafe { arena.0.as_ref() }.report_return();
+        heap::untracked(|| self.pool.state().give_back(arena));
     }
 }
 

@@ -1,3 +1,4 @@
 //! Tests of the layer through its public interface.
 
+mod format;
 mod zones;

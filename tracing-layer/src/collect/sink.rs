@@ -1,0 +1,177 @@
+//! Where blocks go. A slow sink holds the program back; a stalled or broken one loses counted events.
+
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom, Write};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+use crossbeam_channel::{Receiver, Sender, bounded};
+
+use super::{Outcome, host};
+use crate::format::{Block, BlockWriter};
+use crate::session::lock;
+
+const QUEUED_BLOCKS: usize = 64;
+/// A sink that takes nothing for this long is stalled.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// A destination for a recording: a channel in this process, a file or a Unix socket.
+pub struct Sink {
+    description: String,
+    queue: Sender<Block>,
+    queued: u64,
+    stalled: bool,
+    loss: Loss,
+    /// Absent for a channel, which has no writer thread.
+    writer: Option<Arc<Writer>>,
+}
+
+/// Events that were dropped.
+#[derive(Default, Clone, Copy)]
+struct Loss {
+    total: u64,
+    /// Those that the trace does not mention yet.
+    unreported: u64,
+}
+
+#[derive(Default)]
+struct Writer {
+    progress: Mutex<Progress>,
+    advanced: Condvar,
+}
+
+#[derive(Default)]
+struct Progress {
+    handled: u64,
+    lost_events: u64,
+    error: Option<String>,
+}
+
+impl Sink {
+    /// Delivers blocks to this process. The receiver disconnects when the recording is finished.
+    pub fn channel() -> (Self, Receiver<Block>) {
+        let (queue, blocks) = bounded(QUEUED_BLOCKS);
+        let description = "the live view".to_owned();
+        let loss = Loss::default();
+        (Self { description, queue, queued: 0, stalled: false, loss, writer: None }, blocks)
+    }
+
+    /// Writes a trace to `file`, which should be empty. `path` is for messages.
+    pub fn file(file: File, path: &Path) -> io::Result<Self> {
+        // After a failed write, cutting off the partial block lets later ones follow cleanly.
+        let rewind = |file: &mut File, len| {
+            file.set_len(len).and_then(|()| file.seek(SeekFrom::Start(len))).is_ok()
+        };
+        Self::with_writer(path, move || Ok(file), rewind)
+    }
+
+    /// Streams a trace to the Unix socket at `path`. It connects in the background.
+    pub fn socket(path: &Path) -> io::Result<Self> {
+        let address = PathBuf::from(path);
+        Self::with_writer(path, move || UnixStream::connect(address), |_, _| false)
+    }
+
+    pub(super) fn with_writer<W: Write + 'static>(
+        path: &Path,
+        open: impl FnOnce() -> io::Result<W> + Send + 'static,
+        rewind: fn(&mut W, u64) -> bool,
+    ) -> io::Result<Self> {
+        let (sink, blocks) = Self::channel();
+        let writer = Arc::new(Writer::default());
+        let shared = writer.clone();
+        host::spawn_without_signals("zonetop-write", move || shared.run(open(), rewind, &blocks))?;
+        Ok(Self { description: path.display().to_string(), writer: Some(writer), ..sink })
+    }
+
+    pub(super) fn send(&mut self, block: &Block) {
+        self.stalled &= self.queue.len() > QUEUED_BLOCKS / 2;
+        let mut loss = self.loss;
+        loss.deliver(block, |block| {
+            self.stalled =
+                self.stalled || self.queue.send_timeout(block.clone(), PATIENCE).is_err();
+            self.queued += u64::from(!self.stalled);
+            !self.stalled
+        });
+        self.loss = loss;
+    }
+
+    /// Waits for as long as the writer makes progress, and says whether it has written everything.
+    pub(super) fn drain(&mut self) -> Outcome {
+        let mut lost_events = self.loss.total;
+        let mut cause = (lost_events > 0).then(|| "the reader stalled or left".to_owned());
+        if let Some(writer) = &self.writer {
+            let mut progress = lock(&writer.progress);
+            while progress.handled < self.queued && !self.stalled {
+                let waited = writer.advanced.wait_timeout(progress, PATIENCE);
+                let (guard, wait) = waited.unwrap_or_else(PoisonError::into_inner);
+                (progress, self.stalled) = (guard, wait.timed_out());
+            }
+            lost_events += progress.lost_events;
+            if progress.handled < self.queued {
+                let waiting = self.queued - progress.handled;
+                cause = Some(format!("the reader stalled with {waiting} blocks unwritten"));
+            }
+            cause = progress.error.clone().or(cause);
+        }
+        cause.map_or(Ok(()), |cause| {
+            Err(io::Error::other(format!(
+                "{}: {cause}; {lost_events} events lost",
+                self.description
+            )))
+        })
+    }
+}
+
+impl Loss {
+    /// Passes on a block, after a notice of any loss before it, or counts it as lost.
+    fn deliver(&mut self, block: &Block, mut pass_on: impl FnMut(&Block) -> bool) {
+        let header = block.header();
+        if self.unreported > 0
+            && pass_on(&Block::lost(header.process, header.start_ns, self.unreported))
+        {
+            self.unreported = 0;
+        }
+        if self.unreported > 0 || !pass_on(block) {
+            self.unreported += block.events_at_stake();
+            self.total += u64::from(header.events);
+        }
+    }
+}
+
+impl Writer {
+    fn run<W: Write>(
+        &self,
+        output: io::Result<W>,
+        rewind: fn(&mut W, u64) -> bool,
+        blocks: &Receiver<Block>,
+    ) {
+        let fail = |error: &io::Error| {
+            lock(&self.progress).error.get_or_insert_with(|| error.to_string());
+        };
+        let mut output = output.and_then(BlockWriter::new).inspect_err(fail).ok();
+        let mut loss = Loss::default();
+        for block in blocks {
+            loss.deliver(&block, |block| {
+                let Some(writer) = &mut output else { return false };
+                let written = writer.write(block).inspect_err(fail).is_ok();
+                let len = writer.offset();
+                if !written && !rewind(writer.get_mut(), len) {
+                    output = None;
+                }
+                written
+            });
+            let mut progress = lock(&self.progress);
+            progress.handled += 1;
+            progress.lost_events = loss.total;
+            self.advanced.notify_all();
+        }
+    }
+}
+
+impl std::fmt::Debug for Sink {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "Sink({})", self.description)
+    }
+}

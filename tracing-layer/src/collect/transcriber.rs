@@ -1,0 +1,298 @@
+//! Turns one thread's raw records into events.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::{ptr, slice};
+
+use crossbeam_channel::Sender;
+use foldhash::HashMap;
+use tracing::Metadata;
+
+use crate::clock::Interval;
+use crate::format::{Event, Function, Name, ThreadEncoder};
+use crate::heap::HeapReading;
+use crate::record::raw::{BLOCK_WORDS, NO_SIZE, RawBlock, Shared, TAG_BITS, tag};
+
+/// Shorter gaps between the CPU clock and the wall clock are noise in reading them.
+const OFF_CPU_FLOOR_NS: u64 = 5_000;
+
+/// What all threads share in one round of the collector.
+pub(super) struct Round<'collector> {
+    pub(super) interval: Interval,
+    pub(super) names: &'collector mut StaticNames,
+    pub(super) recycle: &'collector Sender<RawBlock>,
+    pub(super) orphans: &'collector mut Vec<(u64, u64)>,
+    pub(super) lost_events: u64,
+    pub(super) saw_zones: bool,
+    /// Samples are not taken while this holds, and any record ends it.
+    pub(super) dormant: bool,
+}
+
+pub(super) struct Transcriber {
+    shared: Arc<Shared>,
+    blocks: VecDeque<RawBlock>,
+    /// The next word of the first block, and the position of that block's start.
+    next: usize,
+    base: u64,
+    heap: HeapReading,
+    /// The wall clock less the thread's CPU clock, when last reported.
+    off_cpu_ns: Option<u64>,
+    text: Vec<u8>,
+}
+
+/// Why reading a block stopped.
+enum Stop {
+    UpToDate,
+    /// The next record belongs to a later round.
+    Future,
+    NextBlock,
+    ThreadEnd,
+}
+
+impl Transcriber {
+    pub(super) fn new(shared: Arc<Shared>, first: RawBlock) -> Self {
+        let (blocks, heap) = (VecDeque::from([first]), HeapReading::default());
+        Self { shared, blocks, next: 0, base: 0, heap, off_cpu_ns: None, text: Vec::new() }
+    }
+
+    pub(super) fn queue(&mut self, block: RawBlock) {
+        self.blocks.push_back(block);
+    }
+
+    /// Transcribes the round's records, and says whether the thread lives on.
+    pub(super) fn transcribe(&mut self, mut output: ThreadEncoder, round: &mut Round) -> bool {
+        let position = self.shared.position.load(Acquire);
+        round.dormant &= position == self.base + self.next as u64;
+        while let Some(block) = self.blocks.pop_front() {
+            let end = ((position - self.base) as usize).min(block.len());
+            match self.read_block(&block[..end], &mut output, round) {
+                Stop::NextBlock => {
+                    self.base += std::mem::take(&mut self.next) as u64;
+                    if block.len() == BLOCK_WORDS {
+                        let _ = round.recycle.try_send(block);
+                    }
+                    continue;
+                }
+                Stop::ThreadEnd => return false,
+                Stop::UpToDate if !round.dormant => {
+                    self.sample(position, &mut output, round.interval.end.ns)
+                }
+                Stop::UpToDate | Stop::Future => {}
+            }
+            self.blocks.push_front(block);
+            break;
+        }
+        true
+    }
+
+    fn read_block(
+        &mut self,
+        block: &[AtomicU64],
+        output: &mut ThreadEncoder,
+        round: &mut Round,
+    ) -> Stop {
+        let mut words = Words(&block[self.next..]);
+        let stop = loop {
+            let Some(first) = words.0.first().map(|word| word.load(Relaxed)) else {
+                break Stop::UpToDate;
+            };
+            let (ticks, tag) = (first >> TAG_BITS, first % (1 << TAG_BITS));
+            if ticks > round.interval.end.ticks {
+                break Stop::Future;
+            }
+            words.take::<1>();
+            let time = round.interval.ns(ticks);
+            // The commonest records call `event` with a constant, which lets it shrink to their case.
+            match tag {
+                tag::ENTER => {
+                    let name = round.names.span(words.take(), output);
+                    output.event(time, Event::Enter { name, resumed: false });
+                }
+                tag::EXIT => output.event(time, Event::Exit),
+                tag::ZONE_TAKE => {
+                    round.saw_zones = true;
+                    let ([zone], name) = (words.take(), round.names.text(words.take(), output));
+                    output.event(time, Event::ZoneTake { zone, name });
+                }
+                tag::ZONE_SIZE => {
+                    let [zone, used, reserved] = words.take();
+                    output.event(time, Event::ZoneSize { zone, used, reserved });
+                }
+                tag::ZONE_RETURN => {
+                    let [zone] = words.take();
+                    output.event(time, Event::ZoneReturn { zone });
+                }
+                tag::NEXT_BLOCK => break Stop::NextBlock,
+                _ => {
+                    if let Some(event) = self.rare_event(tag, time, &mut words, output, round) {
+                        output.event(time, event);
+                    }
+                    if tag == tag::THREAD_END {
+                        break Stop::ThreadEnd;
+                    }
+                }
+            }
+        };
+        self.next = block.len() - words.0.len();
+        stop
+    }
+
+    fn rare_event(
+        &mut self,
+        tag: u64,
+        time: u64,
+        words: &mut Words,
+        output: &mut ThreadEncoder,
+        round: &mut Round,
+    ) -> Option<Event<'_>> {
+        Some(match tag {
+            tag::RESUME => {
+                Event::Enter { name: round.names.span(words.take(), output), resumed: true }
+            }
+            tag::ENTER_FUNCTION => {
+                let (name, [resumed]) = (round.names.span(words.take(), output), words.take());
+                Event::EnterFunction {
+                    name,
+                    function: words.function(&mut self.text),
+                    resumed: resumed != 0,
+                }
+            }
+            tag::LABEL => {
+                let [depth] = words.take();
+                Event::Label { depth, function: words.function(&mut self.text) }
+            }
+            tag::ZONE_ADOPT => {
+                let ([zone], name) = (words.take(), round.names.text(words.take(), output));
+                let [used, reserved, from_thread, from_zone, ended] = words.take();
+                if ended != 0 {
+                    round.orphans.push((from_thread, from_zone));
+                }
+                Event::ZoneAdopt { zone, name, used, reserved, from_thread, from_zone }
+            }
+            tag::HEAP => {
+                let [allocated, freed, highest] = words.take();
+                let event =
+                    self.heap_event(HeapReading { allocated, freed, highest: highest as i64 });
+                self.heap.highest = self.heap.level();
+                event
+            }
+            tag::CPU => {
+                let [cpu_ns] = words.take();
+                let off_cpu_ns = time.saturating_sub(cpu_ns);
+                let ns = off_cpu_ns.saturating_sub(*self.off_cpu_ns.get_or_insert(off_cpu_ns));
+                if ns < OFF_CPU_FLOOR_NS {
+                    return None;
+                }
+                self.off_cpu_ns = Some(off_cpu_ns);
+                Event::OffCpu { ns }
+            }
+            tag::COUNTER => {
+                let ([address, len], [value]) = (words.take(), words.take());
+                let announced = (value as i64).max(0) as u64;
+                match static_text([address, len]) {
+                    "functions_expected" => Event::Expect { functions: announced, size: 0 },
+                    "size_expected" => Event::Expect { functions: 0, size: announced },
+                    _ => Event::Counter {
+                        name: round.names.text([address, len], output),
+                        value: value as i64,
+                    },
+                }
+            }
+            tag::PANIC => Event::Panic,
+            tag::MISNESTED => Event::Misnested,
+            tag::THREAD_END => Event::ThreadEnd,
+            _ => {
+                debug_assert_eq!(tag, tag::LOST_SPAN);
+                round.lost_events += 2;
+                return None;
+            }
+        })
+    }
+
+    /// Reports what the thread has allocated since its last record, in case it never writes another.
+    fn sample(&mut self, position: u64, output: &mut ThreadEncoder, time: u64) {
+        let growing = &self.shared.growing[..self.shared.growing_count.load(Acquire)];
+        let sizes: Vec<_> = growing.iter().map(|entry| entry.read()).collect();
+        let heap = self.shared.heap.read();
+        if self.shared.position.load(Acquire) != position {
+            return;
+        }
+        for [zone, used, reserved] in sizes {
+            let state = output.state();
+            if state.zone_index(zone).is_some_and(|index| state.zones[index].used < used) {
+                output.event(time, Event::ZoneSize { zone, used, reserved });
+            }
+        }
+        if heap.traffic() != self.heap.traffic() {
+            output.event(time, self.heap_event(heap));
+        }
+    }
+
+    fn heap_event(&mut self, now: HeapReading) -> Event<'static> {
+        let before = self.heap;
+        self.heap = HeapReading { highest: now.highest.max(before.highest), ..now };
+        // A high point that an earlier sample has reported is not reported again.
+        let rise = if now.highest > before.highest { now.highest - before.level() } else { 0 };
+        Event::Heap {
+            allocated: now.allocated.wrapping_sub(before.allocated),
+            freed: now.freed.wrapping_sub(before.freed),
+            rise: rise.max(0) as u64,
+        }
+    }
+}
+
+/// The unread words of a block. Records are published whole, so no read runs past the end.
+struct Words<'block>(&'block [AtomicU64]);
+
+impl Words<'_> {
+    #[inline(always)]
+    fn take<const N: usize>(&mut self) -> [u64; N] {
+        let (taken, rest) = self.0.split_at(N);
+        self.0 = rest;
+        std::array::from_fn(|index| taken[index].load(Relaxed))
+    }
+
+    fn function<'text>(&mut self, buffer: &'text mut Vec<u8>) -> Function<'text> {
+        let [size, len] = self.take();
+        buffer.clear();
+        for _ in 0..len.div_ceil(8) {
+            buffer.extend_from_slice(&self.take::<1>()[0].to_le_bytes());
+        }
+        let name = str::from_utf8(&buffer[..len as usize]).unwrap_or_default();
+        Function { name, size: (size != NO_SIZE).then_some(size) }
+    }
+}
+
+/// Interns names by their address, which is quicker than by their text.
+#[derive(Default)]
+pub(super) struct StaticNames {
+    spans: HashMap<u64, Name>,
+    texts: HashMap<(u64, u64), Name>,
+}
+
+impl StaticNames {
+    #[inline(always)]
+    fn span(&mut self, [address]: [u64; 1], output: &mut ThreadEncoder) -> Name {
+        *self.spans.entry(address).or_insert_with(|| {
+            let metadata = ptr::with_exposed_provenance::<Metadata<'static>>(address as usize);
+            // SAFETY: the recorder wrote the address of a `&'static Metadata`.
+            output.name(unsafe { &*metadata }.name())
+        })
+    }
+
+    #[inline(always)]
+    fn text(&mut self, [address, len]: [u64; 2], output: &mut ThreadEncoder) -> Name {
+        *self
+            .texts
+            .entry((address, len))
+            .or_insert_with(|| output.name(static_text([address, len])))
+    }
+}
+
+fn static_text([address, len]: [u64; 2]) -> &'static str {
+    let start = ptr::with_exposed_provenance(address as usize);
+    // SAFETY: the recorder wrote the address and length of a `&'static str`.
+    unsafe { str::from_utf8_unchecked(slice::from_raw_parts(start, len as usize)) }
+}

@@ -1,0 +1,201 @@
+//! Reads the events out of a block.
+
+use super::block::{Block, BlockHeader};
+use super::event::{Event, Function, Measures, Name, Process, op};
+use super::state::ThreadState;
+use super::wire::{Input, Malformed};
+
+/// A decompressed [`BlockKind::EVENTS`](super::BlockKind::EVENTS) block: one process's threads over
+/// a stretch of time.
+#[derive(Debug)]
+pub struct Slice {
+    pub header: BlockHeader,
+    pub process: Process,
+    /// The text of each [`Name`] in the slice.
+    pub names: Vec<String>,
+    pub runs: Vec<Run>,
+    data: Vec<u8>,
+}
+
+/// One thread's part of a [`Slice`].
+#[derive(Debug)]
+pub struct Run {
+    pub thread: u64,
+    pub thread_name: String,
+    /// Stands before the run's first event.
+    pub events: Cursor,
+    checkpoint: Input,
+}
+
+/// A position among a [`Run`]'s events.
+#[derive(Debug, Clone, Copy)]
+pub struct Cursor {
+    /// The operation of the next event, read ahead with its time.
+    next_op: Option<u8>,
+    time_ns: u64,
+    newest_zone: u64,
+    shape: Input,
+    numbers: Input,
+    text: Input,
+}
+
+impl Slice {
+    /// Decompresses a block and reads its tables. Events are read on demand.
+    pub fn decode(block: &Block) -> Result<Self, Malformed> {
+        let header = *block.header();
+        let data = block.payload()?;
+        let mut input = Input::over(0..data.len());
+        let process = Process {
+            id: header.process,
+            pid: input.number(&data)?,
+            name: input.text(&data)?.to_owned(),
+            command: input.text(&data)?.to_owned(),
+            measures: Measures::from_bits(input.number(&data)?),
+            resident_bytes: input.optional(&data)?,
+        };
+        let names = (0..input.number(&data)?)
+            .map(|_| input.text(&data).map(str::to_owned))
+            .collect::<Result<_, _>>()?;
+        let mut runs = Vec::new();
+        while !input.is_empty() {
+            runs.push(Run::read(&mut input, &data, &header)?);
+        }
+        Ok(Self { header, process, names, runs, data })
+    }
+
+    /// What the run's thread had open before the run's first event.
+    pub fn checkpoint(&self, run: &Run) -> Result<ThreadState, Malformed> {
+        ThreadState::read(run.checkpoint, &self.data, |index| self.name_at(index))
+    }
+
+    /// A run's events with their times, up to the first that is malformed.
+    pub fn events(&self, run: &Run) -> impl Iterator<Item = (u64, Event<'_>)> + use<'_> {
+        let mut cursor = run.events;
+        std::iter::from_fn(move || Some((cursor.time_ns()?, cursor.read(self).ok()?)))
+    }
+
+    /// The size of the decompressed payload.
+    pub fn payload_bytes(&self) -> usize {
+        self.data.len()
+    }
+
+    #[inline(always)]
+    fn name_at(&self, index: u64) -> Result<Name, Malformed> {
+        if index < self.names.len() as u64 { Ok(Name(index as u32)) } else { Err(Malformed) }
+    }
+}
+
+impl Run {
+    fn read(input: &mut Input, data: &[u8], header: &BlockHeader) -> Result<Self, Malformed> {
+        let thread = input.number(data)?;
+        let thread_name = input.text(data)?.to_owned();
+        let time_ns = header.start_ns.checked_add(input.number(data)?).ok_or(Malformed)?;
+        let newest_zone = input.number(data)?;
+        let checkpoint = input.section(data)?;
+        let mut events = Cursor {
+            next_op: None,
+            time_ns,
+            newest_zone,
+            shape: input.section(data)?,
+            numbers: input.section(data)?,
+            text: input.section(data)?,
+        };
+        events.read_ahead(data, header.end_ns)?;
+        Ok(Self { thread, thread_name, events, checkpoint })
+    }
+}
+
+impl Cursor {
+    /// The time of the next event, or `None` at the end of the run.
+    #[inline(always)]
+    pub fn time_ns(&self) -> Option<u64> {
+        self.next_op.map(|_| self.time_ns)
+    }
+
+    /// Reads the next event from the slice that the cursor came from. An error ends the run.
+    #[inline(always)]
+    pub fn read<'slice>(&mut self, slice: &'slice Slice) -> Result<Event<'slice>, Malformed> {
+        let op = self.next_op.take().ok_or(Malformed)?;
+        let data = &slice.data[..];
+        let Self { shape, numbers, text, newest_zone, .. } = self;
+        let event = match op {
+            op::ENTER | op::RESUME => Event::Enter {
+                name: slice.name_at(shape.number(data)?)?,
+                resumed: op == op::RESUME,
+            },
+            op::ENTER_FUNCTION | op::RESUME_FUNCTION => Event::EnterFunction {
+                name: slice.name_at(shape.number(data)?)?,
+                function: Function { name: text.text(data)?, size: numbers.optional(data)? },
+                resumed: op == op::RESUME_FUNCTION,
+            },
+            op::EXIT => Event::Exit,
+            op::LABEL => Event::Label {
+                depth: shape.number(data)?,
+                function: Function { name: text.text(data)?, size: numbers.optional(data)? },
+            },
+            op::ZONE_TAKE => {
+                *newest_zone = newest_zone.wrapping_add(shape.number(data)?);
+                Event::ZoneTake { zone: *newest_zone, name: slice.name_at(shape.number(data)?)? }
+            }
+            op::ZONE_SIZE | op::ZONE_SIZE_IN_WORDS => Event::ZoneSize {
+                zone: newest_zone.wrapping_sub(shape.number(data)?),
+                reserved: shape.number(data)?,
+                used: numbers.number(data)?.wrapping_mul(if op == op::ZONE_SIZE { 1 } else { 8 }),
+            },
+            op::ZONE_RETURN => {
+                Event::ZoneReturn { zone: newest_zone.wrapping_sub(shape.number(data)?) }
+            }
+            op::ZONE_ADOPT => {
+                *newest_zone = newest_zone.wrapping_add(shape.number(data)?);
+                Event::ZoneAdopt {
+                    zone: *newest_zone,
+                    name: slice.name_at(shape.number(data)?)?,
+                    used: numbers.number(data)?,
+                    reserved: numbers.number(data)?,
+                    from_thread: numbers.number(data)?,
+                    from_zone: numbers.number(data)?,
+                }
+            }
+            op::HEAP => Event::Heap {
+                allocated: numbers.number(data)?,
+                freed: numbers.number(data)?,
+                rise: numbers.number(data)?,
+            },
+            op::OFF_CPU => Event::OffCpu { ns: numbers.number(data)? },
+            op::COUNTER => Event::Counter {
+                name: slice.name_at(shape.number(data)?)?,
+                value: numbers.signed(data)?,
+            },
+            op::EXPECT => {
+                Event::Expect { functions: numbers.number(data)?, size: numbers.number(data)? }
+            }
+            op::FIGURES => Event::Figures {
+                total: numbers.number(data)?,
+                peak: numbers.number(data)?,
+                high_water: numbers.number(data)?,
+            },
+            op::PANIC => Event::Panic,
+            op::MISNESTED => Event::Misnested,
+            op::THREAD_END => Event::ThreadEnd,
+            _ => return Err(Malformed),
+        };
+        self.read_ahead(data, slice.header.end_ns)?;
+        Ok(event)
+    }
+
+    #[inline(always)]
+    fn read_ahead(&mut self, data: &[u8], end_ns: u64) -> Result<(), Malformed> {
+        if self.shape.is_empty() {
+            return Ok(());
+        }
+        let byte = self.shape.byte(data)?;
+        if byte & op::LATER != 0 {
+            self.time_ns = self.time_ns.saturating_add(self.numbers.number(data)?);
+        }
+        if self.time_ns > end_ns {
+            return Err(Malformed);
+        }
+        self.next_op = Some(byte & !op::LATER);
+        Ok(())
+    }
+}

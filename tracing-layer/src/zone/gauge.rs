@@ -1,0 +1,114 @@
+//! Shows arenas that are not ours as zones.
+
+use std::cell::Cell;
+use std::ptr;
+
+use bumpalo::Bump;
+
+use crate::record::{ZoneBytes, ZoneTicket, with_recorder};
+use crate::session;
+
+thread_local! {
+    /// The innermost call of [`report_bump`].
+    static REPORTED: Cell<*const Reported<'static>> = const { Cell::new(ptr::null()) };
+}
+
+/// Reports any arena as a zone, until the gauge is dropped. The profile knows only what it is told,
+/// so update the gauge before a phase ends and before the arena is reset.
+///
+/// ```
+/// let mut bump = bumpalo::Bump::new();
+/// let gauge = zonetop_layer::ZoneGauge::new("ast");
+/// bump.alloc([0u64; 100]);
+/// gauge.observe(&bump);
+/// bump.reset();
+/// gauge.observe(&bump);
+/// ```
+#[derive(Debug)]
+pub struct ZoneGauge {
+    name: &'static str,
+    ticket: Cell<ZoneTicket>,
+    bytes: Cell<ZoneBytes>,
+}
+
+impl ZoneGauge {
+    pub fn new(name: &'static str) -> Self {
+        Self { name, ticket: Cell::default(), bytes: Cell::default() }
+    }
+
+    /// States the arena's bytes in use and the capacity of its chunks.
+    pub fn set(&self, used: usize, reserved: usize) {
+        let now = ZoneBytes { used: used as u64, reserved: reserved as u64 };
+        let before = self.bytes.replace(now);
+        if now != before {
+            with_recorder(|recorder| {
+                let zone = recorder.claim_zone(&self.ticket, self.name, before);
+                recorder.size_zone(zone, now);
+            });
+        }
+    }
+
+    /// Reads the figures of a `bumpalo` arena. Its used bytes include alignment padding.
+    pub fn observe<const ALIGN: usize>(&self, bump: &Bump<ALIGN>) {
+        if session::running() != session::NONE {
+            // SAFETY: nothing allocates from the arena meanwhile, and no chunk's content is read.
+            let used = unsafe { bump.iter_allocated_chunks_raw() }.map(|(_, len)| len).sum();
+            self.set(used, bump.allocated_bytes());
+        }
+    }
+}
+
+impl Drop for ZoneGauge {
+    fn drop(&mut self) {
+        if self.ticket.get().is_issued() {
+            with_recorder(|recorder| {
+                let zone = recorder.claim_zone(&self.ticket, self.name, self.bytes.get());
+                recorder.return_zone(zone, true);
+            });
+        }
+    }
+}
+
+/// Shows a plain `bumpalo` arena as a zone while `work` runs. It is read at every phase edge of
+/// this thread, so the code inside needs no change.
+///
+/// ```
+/// let bump = bumpalo::Bump::new();
+/// zonetop_layer::report_bump("ast", &bump, || {
+///     let _phase = tracing::info_span!("parse").entered();
+///     bump.alloc([0u64; 100]);
+/// });
+/// ```
+pub fn report_bump<T, const ALIGN: usize>(
+    name: &'static str,
+    bump: &Bump<ALIGN>,
+    work: impl FnOnce() -> T,
+) -> T {
+    let gauge = ZoneGauge::new(name);
+    let reported = Reported { observe: &|| gauge.observe(bump), outer: REPORTED.get() };
+    REPORTED.set(ptr::from_ref(&reported).cast());
+    gauge.observe(bump);
+    work()
+}
+
+struct Reported<'call> {
+    observe: &'call dyn Fn(),
+    outer: *const Reported<'static>,
+}
+
+impl Drop for Reported<'_> {
+    fn drop(&mut self) {
+        (self.observe)();
+        REPORTED.set(self.outer);
+    }
+}
+
+#[inline(always)]
+pub(crate) fn observe_reported_bumps() {
+    let mut next = REPORTED.get();
+    // SAFETY: each entry unlinks itself before its call of `report_bump` returns or unwinds.
+    while let Some(reported) = unsafe { next.as_ref() } {
+        (reported.observe)();
+        next = reported.outer;
+    }
+}
