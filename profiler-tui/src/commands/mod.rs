@@ -1,0 +1,55 @@
+//! The command line. Each command is a file with `Args` and `run`, and a line in the table below.
+
+mod report;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::text::printable;
+
+macro_rules! commands {
+    ($($variant:ident => $module:ident,)*) => {
+        #[derive(Subcommand)]
+        enum Command {
+            $($variant($module::Args),)*
+        }
+
+        impl Command {
+            fn run(self) -> anyhow::Result<ExitCode> {
+                match self {
+                    $(Self::$variant(args) => $module::run(args),)*
+                }
+            }
+        }
+    };
+}
+
+commands! {
+    Report => report,
+}
+
+#[derive(Parser)]
+#[command(name = "zonetop", version, about)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+}
+
+/// Runs the command line. The status is 0 when done, 1 if the work failed, and 2 for wrong usage,
+/// which a command signals by returning a [`clap::Error`].
+pub fn main() -> ExitCode {
+    CommandLine::parse().command.run().unwrap_or_else(|error| {
+        if let Some(usage) = error.downcast_ref::<clap::Error>() {
+            usage.exit();
+        }
+        // Whoever closed the pipe, such as `head`, has all that it wants.
+        let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+        if causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        let _ = writeln!(io::stderr(), "zonetop: {}", printable(&format!("{error:#}")));
+        ExitCode::FAILURE
+    })
+}

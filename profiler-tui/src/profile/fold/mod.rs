@@ -1,0 +1,170 @@
+//! Merges the threads of all processes into one order in time, and folds their events.
+//!
+//! Only in that order is the sum of all zones a level that really existed, so that its maximum is a
+//! joint peak, and each thread's phase at that moment is known.
+
+mod events;
+mod intake;
+mod thread;
+mod zones;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap, VecDeque};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use zonetop_layer::format::{Cursor, Slice};
+
+use super::totals::Totals;
+use super::{NameId, Observer, ThreadId};
+use intake::Notice;
+use thread::Thread;
+
+#[derive(Clone, Default)]
+pub(super) struct Fold {
+    pub(super) totals: Totals,
+    /// A thread and its lane have the same slot, which is used again once both are empty.
+    slots: BTreeMap<ThreadId, usize>,
+    threads: Vec<Thread>,
+    lanes: Vec<Lane>,
+    free_slots: Vec<usize>,
+    /// Each lane that has runs waiting, by the time of its next event.
+    ready: BinaryHeap<Reverse<(u64, usize)>>,
+    /// By time, and then by order of arrival.
+    notices: BTreeMap<(u64, u64), Notice>,
+    notice_count: u64,
+    /// How far each process that may send more has been heard from.
+    streaming: HashMap<u64, u64>,
+    newest_ns: u64,
+    waiting_bytes: usize,
+    /// The time of the latest change to the joint level.
+    memory_ns: u64,
+}
+
+/// A thread's runs that are not folded yet.
+#[derive(Clone, Default)]
+struct Lane {
+    runs: VecDeque<WaitingRun>,
+    /// The process's epoch when the lane last got a run.
+    epoch: Option<u64>,
+}
+
+#[derive(Clone)]
+struct WaitingRun {
+    source: Arc<Source>,
+    run: usize,
+    cursor: Cursor,
+    /// The thread's state must first be taken from the run's checkpoint.
+    restore: bool,
+}
+
+struct Source {
+    slice: Slice,
+    /// The profile's id for each of the slice's names.
+    names: Vec<NameId>,
+}
+
+impl Fold {
+    pub(super) fn threads(&self) -> impl Iterator<Item = &Thread> {
+        self.slots.values().map(|&slot| &self.threads[slot])
+    }
+
+    pub(super) fn advance_to(&mut self, time_ns: u64, observer: &mut impl Observer) {
+        while let Some(entry) = self.notices.first_entry().filter(|entry| entry.key().0 <= time_ns)
+        {
+            let ((at_ns, _), notice) = entry.remove_entry();
+            self.fold_lanes(at_ns, observer);
+            self.heed(at_ns, notice, observer);
+        }
+        self.fold_lanes(time_ns, observer);
+        self.totals.now_ns = self.totals.now_ns.max(time_ns.min(self.newest_ns));
+    }
+
+    fn fold_lanes(&mut self, until_ns: u64, observer: &mut impl Observer) {
+        // Without memory, no figure depends on how threads interleave.
+        let interleave = self.totals.measures.zones || self.totals.measures.heap;
+        let Some(&Reverse((mut next_ns, mut slot))) = self.ready.peek() else { return };
+        let mut lanes = std::mem::take(&mut self.lanes);
+        let mut emptied = Vec::new();
+        while next_ns <= until_ns {
+            // The runner-up is one of the two children of the heap's root.
+            let rival = self.ready.as_slice().iter().skip(1).take(2).max().filter(|_| interleave);
+            let limit_ns = match rival {
+                Some(&Reverse((rival_ns, rival))) => {
+                    until_ns.min(rival_ns.saturating_sub(u64::from(rival < slot)))
+                }
+                None => until_ns,
+            };
+            match self.fold_lane(&mut lanes[slot], slot, limit_ns, observer) {
+                Some(later_ns) => {
+                    self.ready.peek_mut().into_iter().for_each(|mut top| top.0.0 = later_ns)
+                }
+                None => emptied.extend(self.ready.pop().map(|_| slot)),
+            }
+            let Some(&Reverse(top)) = self.ready.peek() else { break };
+            (next_ns, slot) = top;
+        }
+        self.lanes = lanes;
+        emptied.into_iter().for_each(|slot| self.free_if_done(slot));
+    }
+
+    /// Folds one thread up to `limit_ns`, and gives the time of its next event.
+    #[inline(always)]
+    fn fold_lane(
+        &mut self,
+        lane: &mut Lane,
+        slot: usize,
+        limit_ns: u64,
+        observer: &mut impl Observer,
+    ) -> Option<u64> {
+        loop {
+            let WaitingRun { source, run, cursor, restore } = lane.runs.front_mut()?;
+            let Source { slice, names } = &**source;
+            if *restore {
+                if slice.header.start_ns > limit_ns {
+                    return Some(slice.header.start_ns);
+                }
+                *restore = false;
+                match slice.checkpoint(&slice.runs[*run]) {
+                    Ok(state) => self.restore(slot, slice.header.start_ns, &state, names, observer),
+                    Err(_) => self.totals.health.damaged_bytes += slice.payload_bytes() as u64,
+                }
+            }
+            while let Some(time_ns) = cursor.time_ns() {
+                if time_ns > limit_ns {
+                    return Some(time_ns);
+                }
+                match cursor.read(slice) {
+                    Ok(event) => self.apply(slot, time_ns, event, names, observer),
+                    Err(_) => self.totals.health.damaged_bytes += slice.payload_bytes() as u64,
+                }
+            }
+            lane.runs.pop_front();
+        }
+    }
+
+    fn slot_of(&mut self, id: ThreadId) -> usize {
+        *self.slots.entry(id).or_insert_with(|| {
+            let slot = self.free_slots.pop().unwrap_or_else(|| {
+                self.threads.push(Thread::default());
+                self.lanes.push(Lane::default());
+                self.lanes.len() - 1
+            });
+            // It comes to life when its first checkpoint is reached.
+            self.threads[slot] = Thread { id, ended: true, ..Thread::default() };
+            slot
+        })
+    }
+
+    fn free_if_done(&mut self, slot: usize) {
+        let thread = &self.threads[slot];
+        if thread.ended && thread.zones.is_empty() && self.lanes[slot].runs.is_empty() {
+            if let Some(process) = self.totals.processes.get_mut(&thread.id.process) {
+                process.inherited_heap = process.inherited_heap.saturating_add(thread.heap_level);
+            }
+            self.slots.remove(&thread.id);
+            (self.threads[slot], self.lanes[slot]) = Default::default();
+            self.free_slots.push(slot);
+        }
+    }
+}

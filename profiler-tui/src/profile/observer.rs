@@ -1,0 +1,89 @@
+//! Lets exports, timelines and findings see single spans, with the figures that the totals get.
+
+use std::sync::Arc;
+
+use super::{NameId, PhaseId, ThreadId};
+
+/// Is shown what a fold finds. One thread's calls come in time order.
+pub trait Observer {
+    /// A phase has ended; its children were shown before it.
+    #[inline(always)]
+    fn phase(&mut self, _run: &PhaseRun<'_>) {}
+
+    #[inline(always)]
+    fn zone(&mut self, _change: &ZoneChange<'_>) {}
+
+    /// A value was added to a counter of `phase`.
+    #[inline(always)]
+    fn counter(&mut self, _phase: PhaseId, _function: Option<&str>, _name: &str, _value: i64) {}
+}
+
+impl Observer for () {}
+
+/// One run of a phase.
+#[derive(Debug, Clone, Copy)]
+pub struct PhaseRun<'run> {
+    pub thread: ThreadId,
+    /// [`Profile::path`](super::Profile::path) gives the whole path.
+    pub phase: PhaseId,
+    pub name: &'run str,
+    /// 0 for the outermost phase of a thread.
+    pub depth: usize,
+    /// The innermost function. A name that is recorded late is still empty in runs that end before.
+    pub function: Option<&'run Arc<str>>,
+    /// Present if this phase opened `function`.
+    pub opened: Option<FunctionRun>,
+    pub start_ns: u64,
+    pub end_ns: u64,
+    pub self_ns: u64,
+    /// All 0 if zones are not measured.
+    pub zones: ZoneFigures,
+    /// The source gave `zones` for this very run, as V8 does.
+    pub zones_given: bool,
+    pub heap_total_bytes: u64,
+    pub heap_peak_bytes: u64,
+    /// It did not really end: the trace did.
+    pub unfinished: bool,
+    /// It lies inside another run of the same [`PhaseId`], which happens only in deep recursion.
+    pub reentrant: bool,
+}
+
+impl PhaseRun<'_> {
+    #[inline]
+    pub fn time_ns(&self) -> u64 {
+        self.end_ns - self.start_ns
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct ZoneFigures {
+    pub total_bytes: u64,
+    pub peak_bytes: u64,
+    pub high_water_bytes: u64,
+}
+
+/// What is particular to a phase that opened a function.
+#[derive(Debug, Clone, Copy)]
+pub struct FunctionRun {
+    pub size: Option<u64>,
+    pub cpu_ns: u64,
+    /// The function was counted elsewhere: this is a later entry, or a helper thread.
+    pub resumed: bool,
+    /// It lies inside a function of the same name, which has its cost already.
+    pub recursive: bool,
+}
+
+/// A thread's zones of one name have changed in size.
+#[derive(Debug, Clone, Copy)]
+pub struct ZoneChange<'change> {
+    pub thread: ThreadId,
+    pub time_ns: u64,
+    pub name: NameId,
+    pub zone: &'change str,
+    pub function: Option<&'change str>,
+    /// What the thread now holds under this name.
+    pub held_bytes: u64,
+    /// What all threads now hold under all names.
+    pub used_bytes: u64,
+    pub reserved_bytes: u64,
+}

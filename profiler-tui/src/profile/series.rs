@@ -1,0 +1,75 @@
+//! A level over time, in bounded memory.
+
+const MAX_BUCKETS: usize = 2048;
+
+/// Keeps the highest level in each of up to 2,048 equal stretches of time, so a spike survives
+/// however long the run gets.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Series {
+    start_ns: u64,
+    /// A bucket is `1 << shift` nanoseconds wide.
+    shift: u32,
+    buckets: Vec<u64>,
+    current: u64,
+}
+
+impl Series {
+    /// The latest level, or `None` if it was never measured.
+    pub fn current(&self) -> Option<u64> {
+        (!self.buckets.is_empty()).then_some(self.current)
+    }
+
+    pub fn max(&self) -> Option<u64> {
+        self.buckets.iter().copied().max()
+    }
+
+    /// The width of a bucket: a plot cannot be finer.
+    pub fn resolution_ns(&self) -> u64 {
+        1 << self.shift
+    }
+
+    /// The highest level in each of `columns` equal parts of a time range. Parts before the first
+    /// measurement are `None`.
+    pub fn plot(&self, from_ns: u64, to_ns: u64, columns: usize) -> Vec<Option<u64>> {
+        let span = u128::from(to_ns.saturating_sub(from_ns)) + 1;
+        let edge = |column: usize| u128::from(from_ns) + span * column as u128 / columns as u128;
+        let highest = |column| {
+            let first_ns = edge(column) as u64;
+            let last_ns = edge(column + 1).saturating_sub(1).max(edge(column)) as u64;
+            let current = self.current().filter(|_| last_ns >= self.start_ns)?;
+            let covered = self.buckets.iter().take(self.bucket(last_ns).saturating_add(1));
+            Some(covered.skip(self.bucket(first_ns)).copied().max().unwrap_or(current))
+        };
+        (0..columns).map(highest).collect()
+    }
+
+    /// A time before the latest counts as the latest.
+    #[inline]
+    pub(super) fn set(&mut self, time_ns: u64, level: u64) {
+        if self.bucket(time_ns) >= self.buckets.len() {
+            self.extend_to(time_ns);
+        }
+        if let Some(last) = self.buckets.last_mut() {
+            *last = level.max(*last);
+        }
+        self.current = level;
+    }
+
+    #[inline]
+    fn bucket(&self, time_ns: u64) -> usize {
+        (time_ns.saturating_sub(self.start_ns) >> self.shift) as usize
+    }
+
+    #[cold]
+    fn extend_to(&mut self, time_ns: u64) {
+        if self.buckets.is_empty() {
+            self.start_ns = time_ns;
+        }
+        while self.bucket(time_ns) >= MAX_BUCKETS {
+            self.buckets =
+                self.buckets.chunks(2).map(|pair| pair[0].max(pair[pair.len() - 1])).collect();
+            self.shift += 1;
+        }
+        self.buckets.resize(self.bucket(time_ns) + 1, self.current);
+    }
+}

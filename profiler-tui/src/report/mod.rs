@@ -1,0 +1,81 @@
+//! A profile written out whole, for people or for programs.
+
+mod json;
+mod table;
+mod text;
+mod turbo_stats;
+
+use std::io::{self, Write};
+
+use clap::ValueEnum;
+
+use crate::profile::{FunctionOrder, FunctionRow, Profile};
+
+const DEFAULT_TOP: usize = 20;
+
+#[derive(Debug, Clone, clap::Args)]
+pub struct Options {
+    /// What to print
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
+    /// How many functions to list, or `all`
+    #[arg(long, value_name = "N|all", value_parser = parse_top, default_value_t = DEFAULT_TOP)]
+    pub top: usize,
+    /// What to rank functions by
+    #[arg(long, value_enum, default_value_t)]
+    pub sort: Sort,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    /// Tables for reading
+    #[default]
+    Text,
+    /// Every figure, for programs
+    Json,
+    /// The table of V8's --turbo-stats
+    TurboStats,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum Sort {
+    #[default]
+    Time,
+    Cpu,
+    Peak,
+    Total,
+    HeapPeak,
+    Size,
+}
+
+pub fn write(profile: &Profile, options: &Options, output: &mut dyn Write) -> io::Result<()> {
+    match options.format {
+        Format::Text => text::write(profile, options, output),
+        Format::Json => json::write(profile, options, output),
+        Format::TurboStats => turbo_stats::write(profile, output),
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { format: Format::default(), top: DEFAULT_TOP, sort: Sort::default() }
+    }
+}
+
+impl Options {
+    fn functions(&self, profile: &Profile) -> Vec<FunctionRow> {
+        let order = match self.sort {
+            Sort::Time => FunctionOrder::Time,
+            Sort::Cpu => FunctionOrder::Cpu,
+            Sort::Peak => FunctionOrder::Peak,
+            Sort::Total => FunctionOrder::Total,
+            Sort::HeapPeak => FunctionOrder::HeapPeak,
+            Sort::Size => FunctionOrder::Size,
+        };
+        profile.functions(order, self.top, |_| true)
+    }
+}
+
+fn parse_top(text: &str) -> Result<usize, &'static str> {
+    if text == "all" { Ok(usize::MAX) } else { text.parse().or(Err("expected a number or `all`")) }
+}

@@ -1,0 +1,55 @@
+//! Figures and names as people read them.
+
+use std::borrow::Cow;
+
+/// Stands for a figure that was not measured.
+pub const UNKNOWN: &str = "-";
+
+/// A size with three significant digits, such as `12.5 MiB`.
+pub fn bytes(bytes: u64) -> String {
+    scaled(bytes, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"])
+}
+
+/// A duration with three significant digits, such as `1.25 ms`.
+pub fn duration(ns: u64) -> String {
+    scaled(ns, 1000.0, &["ns", "us", "ms", "s"])
+}
+
+/// A count with its thousands set apart, such as `62,171`.
+pub fn count(count: u64) -> String {
+    match (count / 1000, count % 1000) {
+        (0, units) => units.to_string(),
+        (thousands, units) => format!("{},{units:03}", self::count(thousands)),
+    }
+}
+
+/// Formats a figure, or gives a dash if it was not measured.
+pub fn or_unknown(figure: Option<u64>, format: impl FnOnce(u64) -> String) -> String {
+    figure.map_or_else(|| UNKNOWN.to_owned(), format)
+}
+
+/// `part` as a percentage of `whole`; 0 if there is no whole.
+pub fn percent(part: u64, whole: u64) -> f64 {
+    if whole == 0 { 0.0 } else { 100.0 * part as f64 / whole as f64 }
+}
+
+/// Escapes whatever in a name could steer a terminal or reorder a line.
+pub fn printable(name: &str) -> Cow<'_, str> {
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !name.contains(steers) {
+        return name.into();
+    }
+    let escape = |c: char| if steers(c) { c.escape_default().to_string() } else { c.to_string() };
+    name.chars().map(escape).collect::<String>().into()
+}
+
+fn scaled(value: u64, step: f64, units: &[&str]) -> String {
+    let (mut scaled, mut unit) = (value as f64, 0);
+    while scaled >= 999.5 && unit + 1 < units.len() {
+        (scaled, unit) = (scaled / step, unit + 1);
+    }
+    let decimals =
+        if unit == 0 { 0 } else { usize::from(scaled < 99.95) + usize::from(scaled < 9.995) };
+    format!("{scaled:.decimals$} {}", units[unit])
+}

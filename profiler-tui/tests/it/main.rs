@@ -1,0 +1,10 @@
+//! Tests of the library and of the binary.
+
+mod figures;
+mod killed_runs;
+mod recording;
+mod report;
+mod support;
+
+#[global_allocator]
+static HEAP: zonetop_layer::Heap = zonetop_layer::Heap::system();
