@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use foldhash::HashSet;
 use foldhash::fast::RandomState;
@@ -13,6 +14,7 @@ use super::PhaseRun;
 
 const NAME_LEN_BITS: u32 = 24;
 const NO_SIZE: u64 = u64::MAX;
+const BATCH: usize = 64;
 
 /// All runs of the functions of one name. A figure that was not measured is `None`.
 #[derive(Debug, Clone, PartialEq)]
@@ -55,6 +57,8 @@ pub(super) struct FunctionTable {
     /// Each row's hash and index. With the hash at hand, growing touches no name.
     index: HashTable<(u32, u32)>,
     hasher: RandomState,
+    /// Runs that wait for [`flush`](Self::flush).
+    batch: Vec<(Arc<str>, Costs, HeapCosts)>,
     limit: Option<usize>,
     forgotten: u64,
 }
@@ -106,7 +110,26 @@ impl FunctionTable {
         };
         let heap =
             HeapCosts { total_bytes: once(run.heap_total_bytes), peak_bytes: run.heap_peak_bytes };
-        self.insert(Entry { name, costs, heap });
+        self.batch.push((name.clone(), costs, heap));
+        if self.batch.len() == BATCH {
+            self.flush();
+        }
+    }
+
+    /// Makes the runs added so far visible.
+    #[inline(never)]
+    pub(super) fn flush(&mut self) {
+        let mut batch = std::mem::take(&mut self.batch);
+        // A large index misses the cache on every probe. In a tight loop, the misses overlap.
+        let hashes: Vec<_> = batch.iter().map(|(name, ..)| self.hash(name)).collect();
+        for &hash in &hashes {
+            std::hint::black_box(self.index.find(widen(hash), |_| true));
+        }
+        for &(ref name, costs, heap) in &batch {
+            self.insert(Entry { name, costs, heap });
+        }
+        batch.clear();
+        self.batch = batch;
         self.enforce_limit();
     }
 
@@ -173,7 +196,7 @@ impl FunctionTable {
     #[inline(never)]
     fn insert(&mut self, mut entry: Entry<'_>) {
         entry.name = &entry.name[..entry.name.floor_char_boundary((1 << NAME_LEN_BITS) - 1)];
-        let hash = self.hasher.hash_one(entry.name) as u32;
+        let hash = self.hash(entry.name);
         let row = if let Some(row) = self.find_hashed(hash, entry.name) {
             (self.costs[row], entry.heap) = self.entry(row).plus(&entry);
             row
@@ -213,7 +236,11 @@ impl FunctionTable {
     }
 
     fn find(&self, name: &str) -> Option<usize> {
-        self.find_hashed(self.hasher.hash_one(name) as u32, name)
+        self.find_hashed(self.hash(name), name)
+    }
+
+    fn hash(&self, name: &str) -> u32 {
+        self.hasher.hash_one(name) as u32
     }
 
     fn find_hashed(&self, hash: u32, name: &str) -> Option<usize> {

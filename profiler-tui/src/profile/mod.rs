@@ -157,6 +157,7 @@ impl Profile {
     ) -> Vec<FunctionRow> {
         let mut open = functions::FunctionTable::default();
         self.open_runs(|run| open.add(run));
+        open.flush();
         self.fold.totals.functions.top(&open, order, top, keep, self.measures())
     }
 

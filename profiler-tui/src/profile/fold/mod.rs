@@ -77,6 +77,7 @@ impl Fold {
             self.heed(at_ns, notice, observer);
         }
         self.fold_lanes(time_ns, observer);
+        self.totals.functions.flush();
         self.totals.now_ns = self.totals.now_ns.max(time_ns.min(self.newest_ns));
     }
 
