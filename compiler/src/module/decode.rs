@@ -172,7 +172,10 @@ impl Module {
                 self.imported_memories += 1;
             }
             TypeRef::Global(ty) => self.globals.push(Global { ty, initializer: None }),
-            TypeRef::Tag(ty) => self.tags.push(ty.func_type_idx),
+            TypeRef::Tag(ty) => {
+                self.tags.push(ty.func_type_idx);
+                self.imported_tags += 1;
+            }
         }
         let wasmparser::Import { module, name, ty } = import;
         self.imports.push(Import { module: module.into(), name: name.into(), ty });

@@ -45,6 +45,7 @@ pub struct Module {
     pub imported_functions: u32,
     pub imported_tables: u32,
     pub imported_memories: u32,
+    pub imported_tags: u32,
     pub layout: Layout,
     /// For each type, the first index of a type equivalent to it.
     canonical_types: Vec<u32>,

@@ -15,6 +15,12 @@ impl Module {
         }
     }
 
+    /// Whether the module defines a function that [`Dump::function`](crate::Dump::function) can
+    /// call `name`.
+    pub fn has_function(&self, name: &str) -> bool {
+        self.defined_functions().any(|index| self.function_answers_to(index, name))
+    }
+
     /// Whether `name` is how a user would refer to function `index`: by the name shown, its
     /// mangled form, or the index.
     pub(crate) fn function_answers_to(&self, index: u32, name: &str) -> bool {

@@ -1,6 +1,11 @@
 //! What a compilation produces: linked machine code, and the tables that describe its frames.
 
+mod elf;
+mod link;
+
 use std::ops::Range;
+
+pub(crate) use link::{Fragment, Fragments, link};
 
 /// A module's machine code. Offsets count from the start of the image: the text, then the data.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
