@@ -159,7 +159,7 @@ impl<'z> Buffer<'z> {
     /// Sizes start at their largest and only fall, so a jump that fits once still fits at the end.
     /// Two rounds find nearly all, in linear time.
     fn relax(&mut self) -> ZoneVec<'z, u32> {
-        let mut shifts = filled(self.insertions.len() + 1, 0, *self.bytes.allocator());
+        let mut shifts = filled(self.insertions.len() + 1, 0, self.bytes.allocator());
         for round in 0..3 {
             for (index, insertion) in self.insertions.iter_mut().enumerate() {
                 if round == 2 && insertion.target.is_none() {

@@ -126,9 +126,9 @@ impl Scan<'_, '_, '_, '_> {
             {
                 saved_left -= 1;
                 RegisterSet::CALLEE_SAVED
-            } else if urgency >= USED.max(0.8 * reloads) && admitted < for_used {
-                RegisterSet::ALL
-            } else if arrives_in.is_some() && reloads <= USED / 4.0 && admitted < spare {
+            } else if (urgency >= USED.max(0.8 * reloads) && admitted < for_used)
+                || (arrives_in.is_some() && reloads <= USED / 4.0 && admitted < spare)
+            {
                 RegisterSet::ALL
             } else {
                 continue;
