@@ -104,6 +104,20 @@ pub fn filled<T: Clone>(len: usize, value: T, zone: &Arena) -> ZoneVec<'_, T> {
     items
 }
 
+pub trait PushAll<T> {
+    /// `extend_from_slice`, which `ZoneVec` only does an item at a time.
+    fn push_all(&mut self, items: &[T]);
+}
+
+impl<T: Copy + Default> PushAll<T> for ZoneVec<'_, T> {
+    #[inline]
+    fn push_all(&mut self, items: &[T]) {
+        let start = self.len();
+        self.resize(start + items.len(), T::default());
+        self[start..].copy_from_slice(items);
+    }
+}
+
 /// A run of neighbours in a shared vector: a list that costs eight bytes and no allocation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Run {

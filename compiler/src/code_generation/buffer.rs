@@ -43,7 +43,9 @@ pub enum Reference {
 }
 
 pub struct Buffer<'z> {
+    /// Longer than `len`, so that a word can be written at once and only part of it kept.
     bytes: ZoneVec<'z, u8>,
+    len: usize,
     pub data: ZoneVec<'z, u8>,
     labels: Table<'z, Label, Mark>,
     insertions: ZoneVec<'z, Insertion>,
@@ -59,7 +61,8 @@ impl<'z> Buffer<'z> {
         let mut labels = Table::with_capacity(blocks + 8, zone);
         labels.items_mut().resize(blocks, Mark::default());
         Self {
-            bytes: ZoneVec::with_capacity_in(5 * steps + 64, zone),
+            bytes: filled(5 * steps + 64, 0, zone),
+            len: 0,
             data: ZoneVec::new_in(zone),
             labels,
             insertions: ZoneVec::with_capacity_in(blocks + 4, zone),
@@ -72,24 +75,33 @@ impl<'z> Buffer<'z> {
 
     #[inline(always)]
     pub fn byte(&mut self, byte: u8) {
-        self.bytes.push(byte);
+        self.bytes([byte]);
     }
 
     #[inline(always)]
     pub fn bytes<const N: usize>(&mut self, bytes: [u8; N]) {
-        self.bytes.extend_from_slice(&bytes);
+        match self.bytes.get_mut(self.len..self.len + N) {
+            Some(room) => room.copy_from_slice(&bytes),
+            None => self.grow_for(&bytes),
+        }
+        self.len += N;
     }
 
-    /// The first `count` bytes of `bits`. Writing all eight and cutting back needs no branch.
+    #[cold]
+    fn grow_for(&mut self, bytes: &[u8]) {
+        self.bytes.resize(2 * self.bytes.len(), 0);
+        self.bytes[self.len..][..bytes.len()].copy_from_slice(bytes);
+    }
+
+    /// The first `count` bytes of `bits`.
     #[inline(always)]
     pub fn some_bytes(&mut self, bits: u64, count: usize) {
-        let end = self.bytes.len() + count;
         self.bytes(bits.to_le_bytes());
-        self.bytes.truncate(end);
+        self.len -= 8 - count;
     }
 
     fn mark(&self) -> Mark {
-        Mark { offset: self.bytes.len() as u32, insertions: self.insertions.len() as u32 }
+        Mark { offset: self.len as u32, insertions: self.insertions.len() as u32 }
     }
 
     pub fn new_label(&mut self) -> Label {
@@ -103,7 +115,7 @@ impl<'z> Buffer<'z> {
     pub fn jump(&mut self, condition: Option<Condition>, target: Label) {
         let bytes = if condition.is_some() { 6 } else { 5 };
         self.insertions.push(Insertion {
-            offset: self.bytes.len() as u32,
+            offset: self.len as u32,
             target: Some(target),
             condition,
             bytes,
@@ -113,7 +125,7 @@ impl<'z> Buffer<'z> {
     pub fn align(&mut self) {
         let bytes = LOOP_ALIGNMENT as u8 - 1;
         self.insertions.push(Insertion {
-            offset: self.bytes.len() as u32,
+            offset: self.len as u32,
             target: None,
             condition: None,
             bytes,
@@ -214,7 +226,7 @@ impl<'z> Buffer<'z> {
                 (_, None) => text.extend([0xE9, a, b, c, d]),
             }
         }
-        text.extend_from_slice(&self.bytes[copied..]);
+        text.extend_from_slice(&self.bytes[copied..self.len]);
         out.data.extend_from_slice(&self.data);
         out.data.resize(out.data.len().next_multiple_of(DATA_ALIGNMENT), 0);
         for &(mark, reference) in &self.references {

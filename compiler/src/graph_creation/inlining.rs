@@ -9,16 +9,21 @@ use zonetop_layer::Arena;
 use super::builder::{Builder, Site};
 use super::locals::Locals;
 use super::scan::Scan;
-use crate::Error;
 use crate::collections::{Entity, Run, Table, ZoneVec};
-use crate::ir::analysis::{Loop, Loops};
 use crate::ir::{Block, BlockData, Callee, Exit, Graph, Op, Type, Value};
+use crate::{Error, Module};
 
-/// The largest body, in bytes, that is inlined: anywhere, in a loop, and where that may keep an
-/// object off the heap.
-const SMALL_BODY: usize = 36;
+/// The largest body, in bytes, that is inlined: anywhere, on a usual path, in a loop, and where
+/// that may keep an object off the heap.
+const TINY_BODY: usize = 14;
+const SMALL_BODY: usize = 40;
 const LOOP_BODY: usize = 160;
 const OBJECT_BODY: usize = 320;
+/// How often, for each call of the function, a usual path and a loop run at least.
+const USUAL: f32 = 0.3;
+const IN_LOOP: f32 = 3.0;
+/// A guess at how often a block of a callee without loops runs, for each call.
+const INNER_SHARE: f32 = 0.8;
 const MAX_DEPTH: u8 = 6;
 /// How many bytes of callees a function may take in: this many, plus its own size.
 const BASE_BUDGET: usize = 1200;
@@ -26,7 +31,7 @@ const BASE_BUDGET: usize = 1200;
 #[derive(Clone, Copy)]
 struct Context {
     next: Block,
-    in_loop: bool,
+    frequency: f32,
     /// How many inlined calls lie around the block.
     depth: u8,
 }
@@ -47,12 +52,12 @@ pub fn inline_calls(
     validator: &mut FuncValidatorAllocations,
     scratch: &Arena,
 ) -> Result<(), Error> {
-    let loops = Loops::of(graph, scratch);
+    let flow = graph.take_flow();
     let mut contexts = Table::with_capacity(graph.blocks.len() * 2, scratch);
     for block in graph.blocks.keys() {
         let next =
             if block.index() + 1 < graph.blocks.len() { Block(block.0 + 1) } else { Block::NONE };
-        contexts.push(Context { next, in_loop: loops.around[block] != Loop::ROOT, depth: 0 });
+        contexts.push(Context { next, frequency: flow.frequencies.of_block[block], depth: 0 });
     }
     let budget = BASE_BUDGET + graph.module.functions[function as usize].body.len();
     let mut inliner =
@@ -63,6 +68,7 @@ pub fn inline_calls(
         block = inliner.contexts[block].next;
     }
     let Inliner { graph, contexts, inlined, .. } = inliner;
+    graph.flow = Some(flow);
     if inlined > 0 {
         let next = |&block: &Block| Some(contexts[block].next).filter(|&next| next != Block::NONE);
         graph.reorder(std::iter::successors(Some(Block::ENTRY), next), scratch);
@@ -73,9 +79,18 @@ pub fn inline_calls(
     Ok(())
 }
 
-/// Whether a function is small enough to be inlined somewhere.
-pub fn is_small(body_bytes: usize) -> bool {
-    body_bytes <= OBJECT_BODY
+/// Whether a call of `function` might be inlined, as far as the builder can tell.
+pub fn is_candidate(module: &Module, function: u32, in_loop: bool) -> bool {
+    let has_objects = || {
+        let signature = module.signature(function);
+        let mut types = signature.params().iter().chain(signature.results());
+        types.any(|ty| ty.as_reference_type().is_some_and(|ty| module.is_traced(ty)))
+    };
+    match module.functions[function as usize].body.len() {
+        ..=SMALL_BODY => true,
+        ..=LOOP_BODY if in_loop => true,
+        bytes => bytes <= OBJECT_BODY && has_objects(),
+    }
 }
 
 impl<'z> Inliner<'_, '_, 'z> {
@@ -109,14 +124,14 @@ impl<'z> Inliner<'_, '_, 'z> {
         };
         let callee = graph[call].imm;
         let bytes = module.functions[callee as usize].body.len();
-        let budget = &mut self.budgets[usize::from(context.in_loop)];
-        if !is_small(bytes) || bytes > *budget {
+        let budget = &mut self.budgets[usize::from(context.frequency >= IN_LOOP)];
+        if bytes > OBJECT_BODY.min(*budget) || (bytes > TINY_BODY && context.frequency < USUAL) {
             return None;
         }
         let takes_new_object =
             graph.inputs(call).iter().any(|&input| graph[graph.resolve(input)].op == Op::New);
-        let is_worthwhile =
-            takes_new_object || bytes <= if context.in_loop { LOOP_BODY } else { SMALL_BODY };
+        let is_worthwhile = takes_new_object
+            || bytes <= if context.frequency >= IN_LOOP { LOOP_BODY } else { SMALL_BODY };
         let returns_object =
             module.signature(callee).results().iter().any(|&ty| graph.type_of(ty) == Type::Ref);
         if !is_worthwhile && !returns_object {
@@ -184,7 +199,11 @@ impl<'z> Inliner<'_, '_, 'z> {
         for next in entry.0 + 1..=tail.0 {
             self.contexts.push(Context {
                 next: Block(next),
-                in_loop: outer.in_loop || has_loop,
+                frequency: if has_loop {
+                    outer.frequency * IN_LOOP
+                } else {
+                    outer.frequency * INNER_SHARE
+                },
                 depth: outer.depth + 1,
             });
         }

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use zonetop_layer::Arena;
 
 use super::scan::{NO_WRITE, Scan};
-use crate::collections::{ZoneVec, filled};
+use crate::collections::{PushAll, ZoneVec, filled};
 use crate::ir::{Access, Graph, Region, Type, Value};
 
 const ROW_BUDGET: usize = 500_000;
@@ -167,7 +167,7 @@ impl<'z> Locals<'z> {
     pub fn save(&mut self) -> Row {
         *self.unchanged_since.get_or_insert_with(|| {
             let row = Row(self.rows.len() as u32);
-            self.rows.extend_from_slice(&self.values[..self.tracked.len()]);
+            self.rows.push_all(&self.values[..self.tracked.len()]);
             row
         })
     }

@@ -30,6 +30,9 @@ pub fn build_graph(
         let node = Node::new(Op::Parameter(position as u16), graph.type_of(ty), []);
         parameters.push(graph.append(node.passed_as(assigner.assign(ty))));
     }
+    if graph.module.imported_memories > 0 {
+        graph.imported_memory = graph.load_memory_base(0);
+    }
     Builder::build(graph, &scan, &parameters, Site::OUTERMOST, scratch)?;
     Ok(())
 }

@@ -3,19 +3,17 @@
 //! Producers have already placed their blocks with care, so the source order stays. Cold blocks,
 //! and the moves on unlikely edges, go to the end.
 
-use zonetop_layer::Arena;
-
-use crate::ir::analysis::{Frequencies, Loops};
+use crate::collections::PushAll;
+use crate::ir::analysis::Flow;
 use crate::ir::{Block, Exit, Graph};
 use crate::machine::{Machine, MachineBlock};
 
 const UNLIKELY: f32 = 0.3;
 
-pub fn order_blocks(graph: &Graph<'_>, machine: &mut Machine<'_>, scratch: &Arena) {
-    let loops = Loops::of(graph, scratch);
-    let frequencies = Frequencies::of(graph, &loops, scratch);
-    machine.links.extend_from_slice(&graph.links);
-    machine.cases.extend_from_slice(&graph.cases);
+pub fn order_blocks(graph: &mut Graph<'_>, machine: &mut Machine<'_>) {
+    let Flow { loops, frequencies } = graph.take_flow();
+    machine.links.push_all(&graph.links);
+    machine.cases.push_all(&graph.cases);
     machine.loops.items_mut().extend_from_slice(loops.loops.items());
     machine.blocks.items_mut().reserve(graph.blocks.len());
     for block in graph.blocks.keys() {
@@ -29,12 +27,15 @@ pub fn order_blocks(graph: &Graph<'_>, machine: &mut Machine<'_>, scratch: &Aren
             chance: frequencies.chance[block],
             innermost_loop: loops.around[block],
             leaves_loop: matches!(*graph.predecessors(block), [from] if !loops.contains(loops.around[from], block)),
+            is_edge: data.body.is_empty()
+                && data.exit == Exit::Jump
+                && matches!(*graph.predecessors(block), [from] if graph[from].exit != Exit::Jump),
             ..Default::default()
         });
     }
     let is_deferred = |&block: &Block| {
-        let is_edge = graph[block].body.is_empty() && graph[block].exit == Exit::Jump;
-        frequencies.is_cold[block] || (is_edge && frequencies.chance[block] < UNLIKELY)
+        frequencies.is_cold[block]
+            || (machine.blocks[block].is_edge && frequencies.chance[block] < UNLIKELY)
     };
     machine.layout.reserve(graph.blocks.len());
     machine.layout.extend(graph.blocks.keys().filter(|block| !is_deferred(block)));

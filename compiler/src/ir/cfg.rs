@@ -110,6 +110,7 @@ impl Graph<'_> {
 
     /// Renumbers the blocks in `order`, a reverse postorder, and drops those that are unreachable.
     pub fn reorder(&mut self, order: impl Iterator<Item = Block>, scratch: &Arena) {
+        self.flow = None;
         let mut renamed = Table::filled(self.blocks.len(), Block::NONE, scratch);
         let mut kept = ZoneVec::with_capacity_in(self.blocks.len(), scratch);
         for block in order {

@@ -6,6 +6,7 @@ use hashbrown::HashTable;
 use wasmparser::{StorageType, ValType};
 use zonetop_layer::Arena;
 
+use super::analysis::Flow;
 use super::{Access, Block, BlockData, Node, Op, Region, Type, Value};
 use crate::Module;
 use crate::collections::{Run, Table, ZoneVec};
@@ -36,6 +37,10 @@ pub struct Graph<'z> {
     pub needs_folding: bool,
     /// Whether any call might be worth inlining.
     pub has_small_callee: bool,
+    /// See [`Graph::take_flow`].
+    pub flow: Option<Flow<'z>>,
+    /// The base of memory 0 if it is imported, loaded once on entry.
+    pub imported_memory: Value,
     constants: HashTable<Value, &'z Arena>,
 }
 
@@ -55,6 +60,8 @@ impl<'z> Graph<'z> {
             variables: 0,
             touches_heap: false,
             has_loops: false,
+            flow: None,
+            imported_memory: Value::NONE,
             needs_folding: false,
             has_small_callee: false,
             constants: HashTable::new_in(zone),

@@ -343,15 +343,16 @@ impl Node {
 
     #[inline]
     pub(super) fn constant(ty: Type, bits: u128) -> Self {
-        let inputs = [32, 64, 96].map(|shift| Value((bits >> shift) as u32));
+        let word = |shift: u32| Value((bits >> shift) as u32);
+        let inputs = [word(32), word(64), word(96)];
         Self { op: Op::Constant, ty, count: 0, inputs, imm: bits as u32 }
     }
 
     /// A constant's value, zero-extended.
     #[inline]
     pub fn bits(&self) -> u128 {
-        let [a, b, c] = self.inputs.map(|word| u128::from(word.0));
-        u128::from(self.imm) | a << 32 | b << 64 | c << 96
+        let word = |index: usize| u128::from(self.inputs[index].0);
+        u128::from(self.imm) | word(0) << 32 | word(1) << 64 | word(2) << 96
     }
 
     /// The value of an integer constant, sign-extended.

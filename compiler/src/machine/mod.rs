@@ -52,6 +52,8 @@ pub struct MachineBlock {
     pub innermost_loop: Loop,
     /// Whether coming here leaves its predecessor's loop.
     pub leaves_loop: bool,
+    /// Whether it does nothing, and exists only to keep a branch's edge from being critical.
+    pub is_edge: bool,
     /// The run of [`Machine::edge_moves`] made just before its jump.
     pub edge_moves: Run,
 }
@@ -201,15 +203,6 @@ impl<'z> Machine<'z> {
     pub fn loop_at(&self, block: Block) -> Option<Loop> {
         let id = self.blocks[block].innermost_loop;
         (id != Loop::ROOT && self.loops[id].header == block).then_some(id)
-    }
-
-    /// Whether `block` exists only to keep a branch's edge from being critical.
-    #[inline]
-    pub fn is_edge(&self, block: Block) -> bool {
-        let data = &self.blocks[block];
-        data.instructions.len() == 1
-            && data.exit == Exit::Jump
-            && matches!(*self.predecessors(block), [from] if self.blocks[from].exit != Exit::Jump)
     }
 
     pub fn pointer_map_at(&self, position: usize) -> &[(Vreg, Location)] {

@@ -7,7 +7,7 @@ use zonetop_layer::Arena;
 
 use super::effects::{Classes, EVERYTHING, class_of, written_by_loops};
 use crate::collections::{Table, ZoneVec};
-use crate::ir::analysis::{Frequencies, Loop, Loops};
+use crate::ir::analysis::Loop;
 use crate::ir::{Binary, Block, Graph, Node, Op, Region, Unary, Value};
 
 /// For the general and the double class.
@@ -15,14 +15,19 @@ const MOVES_PER_LOOP: [u8; 2] = [6, 10];
 const MIN_SHARE_OF_ITERATIONS: f32 = 0.45;
 
 pub fn hoist_invariants(graph: &mut Graph<'_>, scratch: &Arena) {
-    let loops = Loops::of(graph, scratch);
-    let frequencies = Frequencies::of(graph, &loops, scratch).of_block;
-    let written = written_by_loops(graph, &loops, scratch);
+    let flow = graph.take_flow();
+    let (loops, frequencies) = (&flow.loops, &flow.frequencies.of_block);
+    let written = written_by_loops(graph, loops, scratch);
     let mut allowances = Table::<Loop, _>::filled(loops.loops.len(), MOVES_PER_LOOP, scratch);
     // Only nodes inside loops are recorded; the rest count as being in the entry block.
     let mut homes = Table::<Value, Block>::filled(graph.nodes.len(), Block::ENTRY, scratch);
     let mut moved = ZoneVec::new_in(scratch);
     for block in graph.blocks.keys().filter(|&block| loops.around[block] != Loop::ROOT) {
+        let id = loops.around[block];
+        if frequencies[block] < frequencies[loops.loops[id].header] * MIN_SHARE_OF_ITERATIONS {
+            graph.body(block).iter().for_each(|&value| homes[value] = block);
+            continue;
+        }
         let mut is_first_effect = loops.headed_by(block).is_some();
         graph.retain(block, |graph, value| {
             let node = &graph[value];
@@ -51,6 +56,7 @@ pub fn hoist_invariants(graph: &mut Graph<'_>, scratch: &Arena) {
             home == block
         });
     }
+    graph.flow = Some(flow);
     if !moved.is_empty() {
         tracing::info!(nodes_hoisted = moved.len());
         graph.append_to_blocks(&moved, scratch);

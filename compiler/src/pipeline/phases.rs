@@ -68,7 +68,7 @@ phases! { |job, scratch|
             => lowering::optimize_memory(&mut job.graph, job.switches, scratch);
     }
     select(Front<'_, '_>) "instruction selection" {
-        "order blocks" => instruction_selection::order_blocks(&job.graph, &mut job.machine, scratch);
+        "order blocks" => instruction_selection::order_blocks(&mut job.graph, &mut job.machine);
         "select instructions" => instruction_selection::select_instructions(&job.graph, &mut job.machine, scratch);
     }
     allocate_registers(Registers<'_, '_, '_>) "register allocation" {

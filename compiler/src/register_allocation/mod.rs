@@ -103,6 +103,12 @@ struct LoopDemand {
     pressure: [u32; 2],
 }
 
+impl LoopDemand {
+    fn raise_pressure(&mut self, [general, double]: [u32; 2]) {
+        self.pressure = [self.pressure[0].max(general), self.pressure[1].max(double)];
+    }
+}
+
 /// A value that is live into a block.
 #[derive(Clone, Copy)]
 struct Live {

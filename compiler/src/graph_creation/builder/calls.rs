@@ -5,6 +5,7 @@ use wasmparser::{FuncType, Operator};
 use super::Builder;
 use crate::abi::calling::Assigner;
 use crate::abi::{Builtin, Trap};
+use crate::graph_creation::inlining::is_candidate;
 use crate::ir::{Callee, Node, Op, Type, TypeTest, Value};
 
 impl Builder<'_, '_, '_> {
@@ -46,8 +47,7 @@ impl Builder<'_, '_, '_> {
             self.push_function_reference(function);
             self.call_reference(self.module.functions[function as usize].ty, is_tail);
         } else {
-            let body = &self.module.functions[function as usize].body;
-            self.graph.has_small_callee |= crate::graph_creation::inlining::is_small(body.len());
+            self.graph.has_small_callee |= is_candidate(self.module, function, self.open_loops > 0);
             self.call(Callee::Direct, function, signature, is_tail);
         }
     }

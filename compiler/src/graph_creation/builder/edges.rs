@@ -207,6 +207,7 @@ impl Builder<'_, '_, '_> {
 
     /// Starts a loop's header, with phis for the top `arity` operands and the locals it writes.
     pub(super) fn open_loop(&mut self, arity: usize) -> Block {
+        self.open_loops += 1;
         let outlet = self.close_with_jump();
         self.open(outlet);
         for index in self.stack.len() - arity..self.stack.len() {
@@ -229,6 +230,7 @@ impl Builder<'_, '_, '_> {
 
     /// Gives a loop's header its back edges.
     pub(super) fn close_loop(&mut self, header: Block, back_edges: Label) {
+        self.open_loops -= 1;
         if !back_edges.is_used() {
             return;
         }

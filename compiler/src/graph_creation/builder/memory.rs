@@ -114,10 +114,11 @@ impl Builder<'_, '_, '_> {
 
     #[inline]
     fn memory_base(&mut self, memory: u32) -> Value {
-        if memory == 0 && self.module.layout.memory_follows {
-            return Value::CONTEXT;
+        match memory {
+            0 if self.module.layout.memory_follows => Value::CONTEXT,
+            0 => self.graph.imported_memory,
+            _ => self.graph.load_memory_base(memory),
         }
-        self.graph.load_extent(self.module.layout.memories[memory as usize], EXTENT_BASE, true)
     }
 
     pub(super) fn memory_length(&mut self, memory: u32) -> Value {
@@ -264,6 +265,10 @@ impl Graph<'_> {
                 ([pointer, Value::NONE], 0)
             }
         }
+    }
+
+    pub(in crate::graph_creation) fn load_memory_base(&mut self, memory: u32) -> Value {
+        self.load_extent(self.module.layout.memories[memory as usize], EXTENT_BASE, true)
     }
 
     /// One word of the extent of a memory or table.

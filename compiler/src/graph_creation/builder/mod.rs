@@ -66,6 +66,7 @@ pub struct Builder<'b, 'g, 'z> {
     current: Block,
     /// How many constructs have been opened since the code became unreachable.
     skipped_depth: u32,
+    open_loops: u32,
     /// Of the operator being translated, from the start of the body.
     position: u32,
     first_variable: u32,
@@ -102,6 +103,7 @@ impl<'b, 'g, 'z> Builder<'b, 'g, 'z> {
             carried: ZoneVec::new_in(zone),
             current,
             skipped_depth: 0,
+            open_loops: 0,
             position: 0,
             first_variable,
             threw: None,

@@ -37,7 +37,9 @@ impl<'z> Loops<'z> {
         let mut loops = Table::<Loop, LoopData>::with_capacity(4, zone);
         let mut around = Table::filled(graph.blocks.len(), Loop::ROOT, zone);
         loops.push(LoopData::default());
-        for header in graph.blocks.keys().filter(|&block| graph.is_loop_header(block)) {
+        for header in
+            graph.blocks.keys().filter(|&block| graph.has_loops && graph.is_loop_header(block))
+        {
             around[header] = loops.push(LoopData { header, last: header, parent: Loop::ROOT });
         }
         // Inner loops first. Once found, each is crossed in one step, from any block to its header.

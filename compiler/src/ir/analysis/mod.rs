@@ -10,7 +10,24 @@ pub use loops::{Loop, LoopData, Loops, OpenLoops};
 
 use zonetop_layer::Arena;
 
+use super::Graph;
 use crate::collections::{Entity, Run, Table};
+
+/// The analyses that several phases share for as long as the blocks and edges stay the same.
+pub struct Flow<'z> {
+    pub loops: Loops<'z>,
+    pub frequencies: Frequencies<'z>,
+}
+
+impl<'z> Graph<'z> {
+    /// A phase that leaves the blocks and edges alone puts it back in [`Graph::flow`].
+    pub fn take_flow(&mut self) -> Flow<'z> {
+        self.flow.take().unwrap_or_else(|| {
+            let loops = Loops::of(self, self.zone);
+            Flow { frequencies: Frequencies::of(self, &loops, self.zone), loops }
+        })
+    }
+}
 
 /// Numbers a tree so that each node's descendants, itself included, form a run that starts with
 /// it. Node 0 is the root, and every other node's parent has a lower index.

@@ -68,7 +68,9 @@ struct Analysis<'a, 'g, 'z> {
 pub fn analyze_escapes(graph: &mut Graph<'_>, scratch: &Arena) {
     // A dead phi would count as a use.
     dead_code::sweep(graph, scratch);
-    let (notes, starts) = find_last_uses(graph, scratch);
+    let flow = graph.take_flow();
+    let (notes, starts) = find_last_uses(graph, &flow.loops, scratch);
+    graph.flow = Some(flow);
     let blocks = graph.blocks.len();
     let node_limit = graph.nodes.len() * (1 + GROWTH_LIMIT) + 1000;
     let schedule = graph.take_schedule(scratch);
@@ -104,6 +106,7 @@ pub fn analyze_escapes(graph: &mut Graph<'_>, scratch: &Arena) {
 
 fn find_last_uses<'z>(
     graph: &Graph<'_>,
+    loops: &Loops<'_>,
     zone: &'z Arena,
 ) -> (Table<'z, Value, Notes>, Table<'z, Block, u32>) {
     let mut starts = Table::<Block, u32>::with_capacity(graph.blocks.len() + 1, zone);
@@ -114,7 +117,7 @@ fn find_last_uses<'z>(
     starts.push(end);
     let end_of = |block: Block| starts[Block(block.0 + 1)] - 1;
     let mut notes = Table::<Value, Notes>::filled(graph.nodes.len(), Notes::default(), zone);
-    let (loops, mut open) = (Loops::of(graph, zone), OpenLoops::new(zone));
+    let mut open = OpenLoops::new(zone);
     for block in graph.blocks.keys() {
         open.enter(starts[block], loops.headed_by(block).map(|data| end_of(data.last)));
         graph.body(block).iter().for_each(|&value| notes[value].home = block);

@@ -34,7 +34,7 @@ enum Overlap {
     Possible,
 }
 
-pub struct Memory<'z> {
+pub struct Memory<'a, 'z> {
     /// The store that made each version and the version before it. `Value::NONE` if unknown.
     history: ZoneVec<'z, (Value, Version)>,
     current: State,
@@ -42,11 +42,11 @@ pub struct Memory<'z> {
     saved_as: Option<u32>,
     states: ZoneVec<'z, State>,
     at_exit: Table<'z, Block, u32>,
-    loops: Option<(Loops<'z>, Table<'z, Loop, Classes>)>,
+    loops: Option<(&'a Loops<'a>, Table<'z, Loop, Classes>)>,
 }
 
-impl<'z> Memory<'z> {
-    pub fn new(graph: &Graph<'_>, zone: &'z Arena) -> Self {
+impl<'a, 'z> Memory<'a, 'z> {
+    pub fn new(graph: &Graph<'_>, loops: Option<&'a Loops<'a>>, zone: &'z Arena) -> Self {
         let mut history = ZoneVec::with_capacity_in(graph.schedule.len() / 4 + 4, zone);
         history.push((Value::NONE, Version::ANY));
         Self {
@@ -55,11 +55,7 @@ impl<'z> Memory<'z> {
             saved_as: None,
             states: ZoneVec::with_capacity_in(graph.blocks.len() / 2 + 1, zone),
             at_exit: Table::filled(graph.blocks.len(), 0, zone),
-            loops: graph.has_loops.then(|| {
-                let loops = Loops::of(graph, zone);
-                let written = written_by_loops(graph, &loops, zone);
-                (loops, written)
-            }),
+            loops: loops.map(|loops| (loops, written_by_loops(graph, loops, zone))),
         }
     }
 

@@ -24,7 +24,7 @@ struct Numbered {
     hash: u32,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct Counts {
     nodes: u32,
     loads: u32,
@@ -36,18 +36,19 @@ struct Numbering<'a, 'g, 'z> {
     dominators: &'a Dominators<'z>,
     numbered: HashTable<Numbered, &'z Arena>,
     facts: Facts<'a, 'z>,
-    memory: Memory<'z>,
+    memory: Memory<'a, 'z>,
     is_reached: Table<'z, Block, bool>,
     removed: Counts,
 }
 
 pub fn number_values(graph: &mut Graph<'_>, scratch: &Arena) {
     let dominators = &Dominators::of(graph, scratch);
+    let flow = graph.has_loops.then(|| graph.take_flow());
     let mut numbering = Numbering {
         dominators,
         numbered: HashTable::with_capacity_in(graph.schedule.len() / 2, scratch),
         facts: Facts::new(graph, dominators, scratch),
-        memory: Memory::new(graph, scratch),
+        memory: Memory::new(graph, flow.as_ref().map(|flow| &flow.loops), scratch),
         is_reached: Table::filled(graph.blocks.len(), false, scratch),
         removed: Counts::default(),
         graph,
@@ -56,9 +57,11 @@ pub fn number_values(graph: &mut Graph<'_>, scratch: &Arena) {
     for block in numbering.graph.blocks.keys() {
         numbering.visit_block(block, &schedule[numbering.graph[block].body.range()]);
     }
-    let Numbering { graph, is_reached, removed, .. } = numbering;
+    let (is_whole, removed) = (!numbering.is_reached.items().contains(&false), numbering.removed);
+    drop(numbering);
+    graph.flow = flow;
     graph.needs_folding = false;
-    if is_reached.items().contains(&false) {
+    if !is_whole {
         graph.reorder(graph.blocks.keys(), scratch);
     }
     for header in graph.blocks.keys() {

@@ -75,7 +75,7 @@ pub fn allocate_registers(
     // The first state is the empty one.
     scan.save();
     for block in scan.machine.blocks.keys() {
-        if scan.machine.is_edge(block) {
+        if scan.machine.blocks[block].is_edge {
             scan.out.at_exit[block] = scan.out.at_exit[scan.machine.predecessors(block)[0]];
             continue;
         }
@@ -224,8 +224,8 @@ impl Scan<'_, '_, '_, '_> {
         if range.crosses_calls() || range.has_calls_ahead {
             free = free.preferring(self.saved_registers_for(vreg));
         }
-        let hints = [home, range.hint].map(|hint| hint.map_or(RegisterSet::EMPTY, RegisterSet::of));
-        let free = free.preferring(tied).preferring(hints[0]).preferring(hints[1]);
+        let only = |hint: Option<Register>| hint.map_or(RegisterSet::EMPTY, RegisterSet::of);
+        let free = free.preferring(tied).preferring(only(home)).preferring(only(range.hint));
         let free = free.preferring(RegisterSet::CALLER_SAVED | self.machine.frame.saved);
         free.preferring(RegisterSet::ALL - self.avoided)
             .preferring(RegisterSet::CALLER_SAVED)
