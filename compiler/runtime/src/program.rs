@@ -3,8 +3,9 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use rustix::time::{ClockId, clock_gettime};
 use zonetop_compiler::module::Import;
 use zonetop_compiler::wasmparser::{TypeRef, ValType};
 use zonetop_compiler::{Module, Options};
@@ -29,13 +30,19 @@ pub fn run_program(
     let start = Instant::now();
     let compiled = Compiled::new(module, options)?;
     let compile_time = start.elapsed();
+    let cpu_start = cpu_time();
     let results = start_and_call(&mut store, &compiled, provided, program);
     Ok(Outcome {
         results: results.map(|values| values.iter().map(Value::to_string).collect()),
         compile_time,
         run_time: start.elapsed() - compile_time,
+        run_cpu_time: cpu_time() - cpu_start,
         stats: store.stats(),
     })
+}
+
+fn cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
 fn provide(

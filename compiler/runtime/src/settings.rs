@@ -59,6 +59,8 @@ pub struct Outcome {
     pub compile_time: Duration,
     /// From the start of instantiation.
     pub run_time: Duration,
+    /// The part of `run_time` that the thread spent on a processor.
+    pub run_cpu_time: Duration,
     pub stats: Stats,
 }
 

@@ -1,0 +1,46 @@
+;; Passes messages through a linked queue, where each lives a while and then dies. Now and then a
+;; handler throws, and the message is sent again.
+(module
+  (type $Payload (array (mut i32)))
+  (type $Message (struct (field $sender i32) (field $payload (ref $Payload))))
+  (type $Link (struct (field $item anyref) (field $next (mut (ref null $Link)))))
+  (type $Queue (struct (field $head (mut (ref $Link))) (field $tail (mut (ref $Link)))))
+  (type $Rejection (struct (field $code i32) (field $message (ref $Message))))
+  (tag $throwable (param anyref))
+
+  (func $send (param $queue (ref $Queue)) (param $item anyref) (local $link (ref $Link))
+    (local.set $link (struct.new $Link (local.get $item) (ref.null none)))
+    (struct.set $Link $next (struct.get $Queue $tail (local.get $queue)) (local.get $link))
+    (struct.set $Queue $tail (local.get $queue) (local.get $link)))
+  (func $receive (param $queue (ref $Queue)) (result anyref)
+    (struct.set $Queue $head (local.get $queue)
+      (ref.as_non_null (struct.get $Link $next (struct.get $Queue $head (local.get $queue)))))
+    (struct.get $Link $item (struct.get $Queue $head (local.get $queue))))
+  (func $message (param $sender i32) (param $value i32) (result (ref $Message))
+    (struct.new $Message (local.get $sender)
+      (array.new $Payload (local.get $value) (i32.add (i32.const 1) (i32.and (local.get $sender) (i32.const 7))))))
+  (func $handle (param $message (ref $Message)) (param $time i32) (result (ref $Message)) (local $value i32)
+    (local.set $value (i32.add (local.get $time)
+      (i32.mul (array.get $Payload (struct.get $Message $payload (local.get $message)) (i32.const 0)) (i32.const 69069))))
+    (if (i32.eqz (i32.shr_u (local.get $value) (i32.const 20)))
+      (then (throw $throwable (struct.new $Rejection (local.get $value) (local.get $message)))))
+    (call $message (i32.add (struct.get $Message $sender (local.get $message)) (i32.const 1)) (local.get $value)))
+
+  (func (export "main") (result i32)
+    (local $queue (ref $Queue)) (local $first (ref $Link)) (local $time i32) (local $sum i32) (local $rejection (ref $Rejection))
+    (local.set $first (struct.new_default $Link))
+    (local.set $queue (struct.new $Queue (local.get $first) (local.get $first)))
+    (loop $fill
+      (call $send (local.get $queue) (call $message (local.get $time) (i32.mul (local.get $time) (i32.const 40503))))
+      (br_if $fill (i32.lt_u (local.tee $time (i32.add (local.get $time) (i32.const 1))) (i32.const 5000))))
+    (loop $messages
+      (block $handled
+        (local.set $rejection (ref.cast (ref $Rejection) (block $rejected (result anyref)
+          (try_table (catch $throwable $rejected)
+            (call $send (local.get $queue)
+              (call $handle (ref.cast (ref $Message) (call $receive (local.get $queue))) (local.get $time))))
+          (br $handled))))
+        (local.set $sum (i32.add (local.get $sum) (struct.get $Rejection $code (local.get $rejection))))
+        (call $send (local.get $queue) (struct.get $Rejection $message (local.get $rejection))))
+      (br_if $messages (i32.lt_u (local.tee $time (i32.add (local.get $time) (i32.const 1))) (i32.const 30000000))))
+    (local.get $sum)))
