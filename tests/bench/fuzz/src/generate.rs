@@ -29,7 +29,6 @@ pub fn module(seed: u64) -> Result<String> {
 }
 
 /// Each seed has its own mix of features, so that no feature is always crowded out by the others.
-/// Relaxed SIMD is left out because engines may differ on it.
 fn config(random: &mut Rng) -> Config {
     use InstructionKind::*;
     let optional = [Aggregate, Memory, Numeric, Parametric, Reference, Table, Vector];
@@ -46,7 +45,7 @@ fn config(random: &mut Rng) -> Config {
         memory64_enabled: random.u8(..4) == 0,
         threads_enabled: random.u8(..4) == 0,
         tail_call_enabled: random.bool(),
-        relaxed_simd_enabled: false,
+        relaxed_simd_enabled: random.bool(),
         wide_arithmetic_enabled: false,
         compact_imports_enabled: false,
         allow_start_export: random.u8(..16) == 0,

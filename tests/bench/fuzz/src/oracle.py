@@ -37,7 +37,7 @@ def main() -> None:
     config.cranelift_opt_level = "none"
     config.parallel_compilation = config.native_unwind_info = config.memory_init_cow = False
     config.wasm_gc = config.wasm_exceptions = config.wasm_function_references = True
-    config.wasm_threads = config.shared_memory = True
+    config.wasm_threads = config.shared_memory = config.wasm_relaxed_simd_deterministic = True
     engine = wasmtime.Engine(config)
     while length := sys.stdin.buffer.readline():
         print(*observe(engine, sys.stdin.buffer.read(int(length))), sep="\t", flush=True)

@@ -50,7 +50,7 @@ def main() -> None:
     with open(single["module"], "rb") as file:
         file.readinto(code)
     cpu, wall = time.process_time(), time.perf_counter()
-    module = wasmtime.Module(engine, code)
+    module = wasmtime.Module(engine, code)  # type: ignore[arg-type]
     if single["action"] == "run":
         cpu, wall = time.process_time(), time.perf_counter()
         run(engine, module, settings)
