@@ -23,7 +23,7 @@ pub use functions::{FunctionOrder, FunctionRow};
 pub use histogram::Histogram;
 pub use memory::{Holder, Memory, Peak, ZoneSeries};
 pub use names::{NameId, Names};
-pub use observer::{FunctionRun, Observer, PhaseRun, ZoneChange, ZoneFigures};
+pub use observer::{FunctionRun, Observer, PhaseRun, Step, ZoneChange, ZoneFigures};
 pub use phases::{NameRow, PhaseId, PhaseRow, Worst};
 pub use series::Series;
 pub use totals::{Health, ProcessRow, Progress};

@@ -16,6 +16,20 @@ pub trait Observer {
     /// A value was added to a counter of `phase`.
     #[inline(always)]
     fn counter(&mut self, _phase: PhaseId, _function: Option<&str>, _name: &str, _value: i64) {}
+
+    /// Something else happened on a thread; exports that keep the order of events need these.
+    #[inline(always)]
+    fn step(&mut self, _thread: ThreadId, _time_ns: u64, _step: Step<'_>) {}
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Step<'step> {
+    /// A phase begins. Each is later shown to [`Observer::phase`], or is still open at the end.
+    Enter { name: NameId, text: &'step str },
+    /// The thread's heap level has moved by `change`, and was up by `rise` on the way.
+    Heap { change: i64, rise: i64 },
+    /// A value was added to a counter of the innermost phase.
+    Counter { name: &'step str, value: i64 },
 }
 
 impl Observer for () {}

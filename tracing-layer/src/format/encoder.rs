@@ -271,6 +271,9 @@ impl ThreadEncoder<'_> {
             Event::Figures { total, peak, high_water } => {
                 [total, peak, high_water].into_iter().for_each(|n| numbers.number(n));
             }
+            Event::HeapFigures { total, peak } => {
+                [total, peak].into_iter().for_each(|n| numbers.number(n));
+            }
             Event::Exit | Event::Panic | Event::Misnested | Event::ThreadEnd => {}
         }
     }
@@ -295,6 +298,7 @@ fn op_of(event: Event<'_>) -> u8 {
         Event::Counter { .. } => op::COUNTER,
         Event::Expect { .. } => op::EXPECT,
         Event::Figures { .. } => op::FIGURES,
+        Event::HeapFigures { .. } => op::HEAP_FIGURES,
         Event::Panic => op::PANIC,
         Event::Misnested => op::MISNESTED,
         Event::ThreadEnd => op::THREAD_END,

@@ -42,6 +42,8 @@ pub enum Event<'text> {
     Expect { functions: u64, size: u64 },
     /// Zone figures of the innermost phase, from a source that measured them itself.
     Figures { total: u64, peak: u64, high_water: u64 },
+    /// Heap figures of the innermost phase, from a source that measured them itself.
+    HeapFigures { total: u64, peak: u64 },
     /// The thread starts to unwind from a panic.
     Panic,
     /// A span was exited out of order, or on a thread that had not entered it.
@@ -71,6 +73,7 @@ pub(super) mod op {
     pub const PANIC: u8 = 16;
     pub const MISNESTED: u8 = 17;
     pub const THREAD_END: u8 = 18;
+    pub const HEAP_FIGURES: u8 = 19;
     /// Set if time has passed since the thread's previous event.
     pub const LATER: u8 = 0x80;
 }

@@ -174,6 +174,9 @@ impl Cursor {
                 peak: numbers.number(data)?,
                 high_water: numbers.number(data)?,
             },
+            op::HEAP_FIGURES => {
+                Event::HeapFigures { total: numbers.number(data)?, peak: numbers.number(data)? }
+            }
             op::PANIC => Event::Panic,
             op::MISNESTED => Event::Misnested,
             op::THREAD_END => Event::ThreadEnd,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use zonetop_layer::format::{Event, Function, Name, ThreadState};
 
 use super::Fold;
-use crate::profile::{Cause, Holder, NameId, Observer, ThreadId, ZoneChange, ZoneFigures};
+use crate::profile::{Cause, Holder, NameId, Observer, Step, ThreadId, ZoneChange, ZoneFigures};
 
 impl Fold {
     #[inline(always)]
@@ -23,6 +23,7 @@ impl Fold {
         match event {
             Event::Enter { name, resumed } => {
                 let phase = thread.enter(id_of(name), &mut totals.phases);
+                thread.show_entry(id_of(name), &totals.names, observer);
                 if !resumed {
                     totals.phases.count_entry(phase);
                     totals.progress.spans += 1;
@@ -30,6 +31,7 @@ impl Fold {
             }
             Event::EnterFunction { name, function, resumed } => {
                 let phase = thread.enter(id_of(name), &mut totals.phases);
+                thread.show_entry(id_of(name), &totals.names, observer);
                 thread.open_function(function.name, function.size, resumed);
                 totals.phases.count_entry(phase);
                 totals.progress.spans += 1;
@@ -59,12 +61,15 @@ impl Fold {
                 let (change, rise) = (difference(allocated, freed), difference(rise, 0).max(0));
                 thread.change_heap(allocated, change, rise);
                 totals.memory.change_heap(time_ns, change, rise);
+                observer.step(thread.id, thread.now_ns, Step::Heap { change, rise });
             }
             Event::OffCpu { ns } => thread.off_cpu_ns = thread.off_cpu_ns.wrapping_add(ns),
             Event::Counter { name, value } => {
                 totals.phases.add_to_counter(thread.phase(), id_of(name), value);
                 let function = thread.function().map(|name| &**name);
                 observer.counter(thread.phase(), function, &totals.names[id_of(name)], value);
+                let name = &totals.names[id_of(name)];
+                observer.step(thread.id, thread.now_ns, Step::Counter { name, value });
             }
             Event::Expect { functions, size } => {
                 let progress = &mut totals.progress;
@@ -80,6 +85,12 @@ impl Fold {
                     };
                     thread.given.pop_if(|(at, _)| *at == depth);
                     thread.given.push((depth, figures));
+                }
+            }
+            Event::HeapFigures { total, peak } => {
+                if let Some(depth) = thread.depth().checked_sub(1) {
+                    thread.given_heap.pop_if(|(at, _)| *at == depth);
+                    thread.given_heap.push((depth, [total, peak]));
                 }
             }
             Event::Panic => self.note_cut_short(slot, Cause::Panic),
@@ -115,6 +126,7 @@ impl Fold {
         if heap_change != 0 {
             thread.change_heap(0, heap_change, 0);
             self.totals.memory.change_heap(time_ns, heap_change, 0);
+            observer.step(thread.id, thread.now_ns, Step::Heap { change: heap_change, rise: 0 });
         }
         for index in (0..thread.zones.len()).rev() {
             if state.zone_index(self.threads[slot].zones[index].number).is_none() {
@@ -124,6 +136,7 @@ impl Fold {
         for span in &state.spans[still_open..] {
             let thread = &mut self.threads[slot];
             thread.enter(names[span.name.0 as usize], &mut self.totals.phases);
+            thread.show_entry(names[span.name.0 as usize], &self.totals.names, observer);
             if let Some(frame) = thread.frames.last_mut() {
                 frame.entered_ns = span.entered_ns;
             }

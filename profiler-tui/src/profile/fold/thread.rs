@@ -6,7 +6,8 @@ use super::zones::{Held, Zone};
 use crate::profile::phases::PhaseTree;
 use crate::profile::totals::Totals;
 use crate::profile::{
-    Activity, Cause, FunctionRun, Holding, NameId, Names, PhaseId, PhaseRun, ThreadId, ZoneFigures,
+    Activity, Cause, FunctionRun, Holding, NameId, Names, Observer, PhaseId, PhaseRun, Step,
+    ThreadId, ZoneFigures,
 };
 
 /// Past this depth or this many nodes, recursion folds back onto the enclosing phase of the same
@@ -26,6 +27,8 @@ pub(in crate::profile) struct Thread {
     pub(super) functions: Vec<OpenFunction>,
     /// Figures that the source gave for the phase at some depth.
     pub(super) given: Vec<(usize, ZoneFigures)>,
+    /// The same for the heap's total and peak.
+    pub(super) given_heap: Vec<(usize, [u64; 2])>,
     pub(super) next_serial: u64,
     pub(super) off_cpu_ns: u64,
     /// In rising order of number.
@@ -119,6 +122,11 @@ impl Thread {
         phase
     }
 
+    #[inline(always)]
+    pub(super) fn show_entry(&self, name: NameId, names: &Names, observer: &mut impl Observer) {
+        observer.step(self.id, self.now_ns, Step::Enter { name, text: &names[name] });
+    }
+
     /// Makes the phase just entered open a function.
     pub(super) fn open_function(&mut self, name: &str, size: Option<u64>, resumed: bool) {
         let Some(frame) = self.frames.last_mut() else { return };
@@ -151,6 +159,14 @@ impl Thread {
             parent.heap_highest = parent.heap_highest.max(frame.heap_highest);
         }
         let given = self.given.pop_if(|(at, _)| *at == depth).map(|(_, figures)| figures);
+        let [heap_total_bytes, heap_peak_bytes] =
+            match self.given_heap.pop_if(|(at, _)| *at == depth) {
+                Some((_, figures)) => figures,
+                None => [
+                    self.heap_total.wrapping_sub(frame.heap_total_at_start),
+                    frame.heap_highest.abs_diff(frame.heap_base),
+                ],
+            };
         let opened = self.functions.split_last().filter(|_| frame.opens_function);
         show(&PhaseRun {
             thread: self.id,
@@ -178,8 +194,8 @@ impl Thread {
                 high_water_bytes: frame.high_water.max(frame.highest.saturating_sub(frame.floor)),
             }),
             zones_given: given.is_some(),
-            heap_total_bytes: self.heap_total.wrapping_sub(frame.heap_total_at_start),
-            heap_peak_bytes: frame.heap_highest.abs_diff(frame.heap_base),
+            heap_total_bytes,
+            heap_peak_bytes,
             unfinished,
             reentrant: frame.reentrant,
         });
