@@ -4,6 +4,7 @@
 //! only read those. [`commands`] ties them together.
 
 pub mod commands;
+pub mod daemon;
 pub mod formats;
 pub mod profile;
 pub mod report;

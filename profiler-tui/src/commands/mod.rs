@@ -1,5 +1,7 @@
 //! The command line. Each command is a file with `Args` and `run`, and a line in the table below.
 
+mod daemon;
+mod record;
 mod report;
 
 use std::io::{self, Write};
@@ -27,6 +29,8 @@ macro_rules! commands {
 }
 
 commands! {
+    Record => record,
+    Daemon => daemon,
     Report => report,
 }
 

@@ -1,7 +1,9 @@
 //! Tests of the library and of the binary.
 
+mod daemon;
 mod figures;
 mod killed_runs;
+mod record_command;
 mod recording;
 mod report;
 mod support;

@@ -93,6 +93,28 @@ impl<R: Read> BlockReader<R> {
         self.start < self.end
     }
 
+    /// The memory that the buffer holds.
+    pub fn buffer_bytes(&self) -> usize {
+        self.buffer.len()
+    }
+
+    /// Frees the buffer, with any part of a block that is in it.
+    pub fn discard_buffer(&mut self) {
+        (self.buffer, self.start, self.end) = (Vec::new(), 0, 0);
+    }
+
+    pub fn get_ref(&self) -> &R {
+        &self.source
+    }
+
+    pub fn get_mut(&mut self) -> &mut R {
+        &mut self.source
+    }
+
+    pub fn into_inner(self) -> R {
+        self.source
+    }
+
     fn unread(&self) -> &[u8] {
         &self.buffer[self.start..self.end]
     }

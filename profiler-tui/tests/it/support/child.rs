@@ -2,8 +2,9 @@
 
 use std::env;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -46,7 +47,16 @@ pub fn record_with(program: impl FnOnce()) -> Value {
 }
 
 impl Recording {
+    /// Makes the child the last arguments of `outer`.
+    pub fn wrap(&self, outer: &mut Command) {
+        outer.arg(self.command.get_program()).args(self.command.get_args()).env(CHILD, "1");
+    }
+
     pub fn report(&self) -> Value {
         super::json(&zonetop::formats::load(&[&self.path]).unwrap())
     }
+}
+
+pub fn send_signal(child: &Child, signal: Signal) {
+    kill_process(Pid::from_child(child), signal).unwrap();
 }

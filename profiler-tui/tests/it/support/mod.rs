@@ -10,7 +10,7 @@ use zonetop::profile::Profile;
 use zonetop::report::{self, Format, Options};
 use zonetop_layer::format::Block;
 
-pub use child::{Recording, in_child, record, record_with};
+pub use child::{Recording, in_child, record, record_with, send_signal};
 pub use trace_builder::{TraceBuilder, write_trace};
 
 pub fn zonetop() -> Command {
