@@ -29,10 +29,10 @@ impl Signals {
     /// The wanted signals that have come since the last call.
     pub(super) fn pending(&mut self) -> impl Iterator<Item = Signal> + use<> {
         let wanted = self.0.pending().filter(|info| ![SIGCHLD, SIGXFSZ].contains(&info.si_signo));
-        // SAFETY: every signal that is left has the sender's field, which is 0 for the kernel.
-        wanted.map(|info| Signal {
-            number: info.si_signo,
-            from_process: unsafe { info.si_pid() } != 0,
+        wanted.map(|info| {
+            // SAFETY: every signal that is left has the sender's field, which is 0 for the kernel.
+            let sender = unsafe { info.si_pid() };
+            Signal { number: info.si_signo, from_process: sender != 0 }
         })
     }
 }
