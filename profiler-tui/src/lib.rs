@@ -5,7 +5,9 @@
 
 pub mod commands;
 pub mod daemon;
+pub mod demo;
 pub mod formats;
 pub mod profile;
 pub mod report;
 pub mod text;
+pub mod ui;

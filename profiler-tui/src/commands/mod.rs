@@ -1,7 +1,12 @@
 //! The command line. Each command is a file with `Args` and `run`, and a line in the table below.
 
+mod compile;
 mod daemon;
+mod demo;
+mod outputs;
+mod profiled;
 mod record;
+mod replay;
 mod report;
 
 use std::io::{self, Write};
@@ -29,13 +34,16 @@ macro_rules! commands {
 }
 
 commands! {
+    Demo => demo,
+    Compile => compile,
     Record => record,
     Daemon => daemon,
+    Replay => replay,
     Report => report,
 }
 
 #[derive(Parser)]
-#[command(name = "zonetop", version, about)]
+#[command(name = "zonetop", version, about, after_help = "With no command, zonetop runs the demo.")]
 struct CommandLine {
     #[command(subcommand)]
     command: Command,
@@ -44,16 +52,19 @@ struct CommandLine {
 /// Runs the command line. The status is 0 when done, 1 if the work failed, and 2 for wrong usage,
 /// which a command signals by returning a [`clap::Error`].
 pub fn main() -> ExitCode {
-    CommandLine::parse().command.run().unwrap_or_else(|error| {
-        if let Some(usage) = error.downcast_ref::<clap::Error>() {
-            usage.exit();
-        }
-        // Whoever closed the pipe, such as `head`, has all that it wants.
-        let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
-        if causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
-            return ExitCode::SUCCESS;
-        }
-        let _ = writeln!(io::stderr(), "zonetop: {}", printable(&format!("{error:#}")));
-        ExitCode::FAILURE
-    })
+    let default = (std::env::args_os().len() == 1).then(|| "demo".into());
+    CommandLine::parse_from(std::env::args_os().chain(default)).command.run().unwrap_or_else(
+        |error| {
+            if let Some(usage) = error.downcast_ref::<clap::Error>() {
+                usage.exit();
+            }
+            // Whoever closed the pipe, such as `head`, has all that it wants.
+            let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+            if causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+                return ExitCode::SUCCESS;
+            }
+            let _ = writeln!(io::stderr(), "zonetop: {}", printable(&format!("{error:#}")));
+            ExitCode::FAILURE
+        },
+    )
 }

@@ -1,5 +1,6 @@
 //! Tests of the library and of the binary.
 
+mod compile;
 mod daemon;
 mod figures;
 mod killed_runs;
@@ -7,6 +8,7 @@ mod record_command;
 mod recording;
 mod report;
 mod support;
+mod terminal;
 
 #[global_allocator]
 static HEAP: zonetop_layer::Heap = zonetop_layer::Heap::system();

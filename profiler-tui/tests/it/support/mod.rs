@@ -1,6 +1,7 @@
 //! What many tests need.
 
 mod child;
+mod pty;
 mod trace_builder;
 
 use std::process::Command;
@@ -11,6 +12,7 @@ use zonetop::report::{self, Format, Options};
 use zonetop_layer::format::Block;
 
 pub use child::{Recording, in_child, record, record_with, send_signal};
+pub use pty::Pty;
 pub use trace_builder::{TraceBuilder, write_trace};
 
 pub fn zonetop() -> Command {

@@ -1,0 +1,132 @@
+//! Runs work in this process under the profiler: on the dashboard, or headless.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+use std::{panic, thread};
+
+use anyhow::{Context, Result};
+use crossbeam_channel::{Receiver, bounded};
+use zonetop_layer::{ProfileSubscriber, Profiler, Sink};
+
+use crate::report;
+use crate::ui::{self, Dashboard, Look, Remote, Source, headless};
+
+/// How long a quit waits for the functions in hand. Slower ones are recorded as unfinished.
+const GRACE: Duration = Duration::from_millis(200);
+
+#[derive(clap::Args)]
+pub struct Watching {
+    /// Also save the trace, for `replay` and `report`
+    #[arg(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
+    /// Print progress and then the report, with no dashboard [default without a terminal]
+    #[arg(long)]
+    pub headless: bool,
+    /// What the headless report looks like
+    #[arg(long, value_enum, default_value_t)]
+    pub format: report::Format,
+    #[command(flatten)]
+    pub look: Look,
+    /// Neither dashboard nor report.
+    #[arg(skip)]
+    pub is_quiet: bool,
+}
+
+#[derive(PartialEq, Eq)]
+pub enum Ending {
+    Finished,
+    /// The user left first.
+    Stopped,
+}
+
+/// The recording. The process does not exit while it is locked.
+#[derive(Clone, Default)]
+pub struct Session(Arc<Mutex<Option<Profiler>>>);
+
+/// Runs `work` on a thread of its own, and sets `cancel` if the user leaves before it is done.
+pub fn run(
+    title: &str,
+    watching: Watching,
+    cancel: Arc<AtomicBool>,
+    work: impl FnOnce(&Session) -> Result<()> + Send + 'static,
+) -> Result<Ending> {
+    let (live, blocks) = Sink::channel();
+    let mut sinks = vec![live];
+    if let Some(path) = &watching.record {
+        let sink = super::outputs::create_trace(path).and_then(|file| Ok(Sink::file(file, path)?));
+        sinks.push(sink.with_context(|| path.display().to_string())?);
+    }
+    let session = Session::default();
+    if watching.headless || watching.is_quiet || !ui::has_terminal() {
+        let result = session.start(sinks, None, work)?;
+        let profile = headless::follow(blocks);
+        result.recv().context("the compiler stopped on an internal error")??;
+        if !watching.is_quiet {
+            headless::print_report(
+                &profile,
+                &report::Options { format: watching.format, ..Default::default() },
+            )?;
+        }
+        return Ok(Ending::Finished);
+    }
+
+    let dashboard = Dashboard::new(title, Source::Live(blocks.clone()), watching.look);
+    let result = session.start(sinks, Some(dashboard.remote()), work)?;
+    let closed = dashboard.show();
+    let early = result.try_recv().ok();
+    cancel.store(true, Ordering::Relaxed);
+    thread::spawn(move || blocks.iter().for_each(drop));
+    let late = result.recv_timeout(GRACE).ok();
+    let recorded = session.finish();
+    closed?.raise();
+    recorded?;
+    match early.or(late) {
+        Some(Ok(())) => Ok(Ending::Finished),
+        Some(Err(error)) if !is_cancellation(&error) => Err(error),
+        _ => Ok(Ending::Stopped),
+    }
+}
+
+fn is_cancellation(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(zonetop_compiler::Error::is_cancelled)
+}
+
+impl Session {
+    /// Runs `work`, such as writing a file, to its end even if the user quits meanwhile.
+    pub fn uninterrupted<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _held = self.0.lock();
+        work()
+    }
+
+    /// The recording starts on the new thread, so that the dashboard's heap is no part of it.
+    fn start(
+        &self,
+        sinks: Vec<Sink>,
+        dashboard: Option<Remote>,
+        work: impl FnOnce(&Self) -> Result<()> + Send + 'static,
+    ) -> Result<Receiver<Result<()>>> {
+        let (session, (done, result)) = (self.clone(), bounded(1));
+        let record = move || {
+            tracing::subscriber::set_global_default(ProfileSubscriber::new())?;
+            *session.0.lock().unwrap_or_else(PoisonError::into_inner) =
+                Some(Profiler::start(sinks)?);
+            let worked = panic::catch_unwind(panic::AssertUnwindSafe(|| work(&session)));
+            let recorded = session.finish();
+            worked.ok().context("the compiler stopped on an internal error")?.and(recorded)
+        };
+        thread::Builder::new().name("worker 1".to_owned()).spawn(move || {
+            let result = record();
+            let failed = result.is_err();
+            let _ = done.send(result);
+            dashboard.filter(|_| failed).inspect(Remote::close);
+        })?;
+        Ok(result)
+    }
+
+    fn finish(&self) -> Result<()> {
+        let mut profiler = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(profiler.take().map_or(Ok(()), Profiler::finish)?)
+    }
+}
