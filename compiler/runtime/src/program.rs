@@ -38,6 +38,7 @@ pub fn run_program(
         run_time: start.elapsed() - compile_time,
         run_cpu_time: cpu_time() - cpu_start,
         stats: store.stats(),
+        left_stderr_mid_line: wasi.borrow().stderr_mid_line,
     })
 }
 

@@ -62,6 +62,8 @@ pub struct Outcome {
     /// The part of `run_time` that the thread spent on a processor.
     pub run_cpu_time: Duration,
     pub stats: Stats,
+    /// Whether the last byte that it wrote to stderr did not end a line.
+    pub left_stderr_mid_line: bool,
 }
 
 /// What a store's heap has done.

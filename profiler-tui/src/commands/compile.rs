@@ -11,6 +11,7 @@ use clap::builder::PossibleValuesParser;
 use clap::error::ErrorKind;
 use zonetop_compiler::{Dump, Module, Options, PHASES, announce, compile};
 
+use super::code_flags::CompilerFlags;
 use super::outputs;
 use super::profiled::{self, Ending, Session, Watching};
 use crate::text::printable;
@@ -33,13 +34,8 @@ pub struct Args {
     /// How many functions to compile at once [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
-    /// Check the IR after each phase, and the assignment of registers and slots
-    #[arg(long)]
-    verify: bool,
-    /// Skip an optimization; may be repeated
-    #[arg(long, value_name = "PHASE", value_delimiter = ',')]
-    #[arg(value_parser = PossibleValuesParser::new(Options::can_disable()))]
-    disable: Vec<String>,
+    #[command(flatten)]
+    compiler: CompilerFlags,
     /// Print the IR after a phase, with no dashboard and no report
     #[arg(long, value_name = "PHASE")]
     #[arg(value_parser = PossibleValuesParser::new(PHASES.iter().map(|phase| phase.name)))]
@@ -75,11 +71,9 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     args.watching.is_quiet = args.dump.is_some();
     let options = Options {
         threads: args.threads,
-        verify: args.verify,
-        disabled: args.disable,
         dump: args.dump.map(|phase| Dump { phase, function: args.function }),
         is_announced: true,
-        ..Options::default()
+        ..args.compiler.options()
     };
     let (cancel, output) = (options.cancel.clone(), args.output.clone());
     let work = move |session: &Session| compile_all(&modules, &options, output.as_deref(), session);

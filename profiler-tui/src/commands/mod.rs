@@ -1,5 +1,6 @@
 //! The command line. Each command is a file with `Args` and `run`, and a line in the table below.
 
+mod code_flags;
 mod compile;
 mod daemon;
 mod demo;
@@ -8,6 +9,8 @@ mod profiled;
 mod record;
 mod replay;
 mod report;
+mod run;
+mod wast;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -40,6 +43,8 @@ commands! {
     Daemon => daemon,
     Replay => replay,
     Report => report,
+    Run => run,
+    Wast => wast,
 }
 
 #[derive(Parser)]
@@ -63,8 +68,13 @@ pub fn main() -> ExitCode {
             if causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
                 return ExitCode::SUCCESS;
             }
-            let _ = writeln!(io::stderr(), "zonetop: {}", printable(&format!("{error:#}")));
-            ExitCode::FAILURE
+            fail(&error)
         },
     )
+}
+
+/// Prints `error` as one line.
+fn fail(error: &anyhow::Error) -> ExitCode {
+    let _ = writeln!(io::stderr(), "zonetop: {}", printable(&format!("{error:#}")));
+    ExitCode::FAILURE
 }

@@ -7,6 +7,8 @@ mod killed_runs;
 mod record_command;
 mod recording;
 mod report;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+mod run;
 mod support;
 mod terminal;
 

@@ -16,6 +16,7 @@ impl Errno {
     pub const NOTSOCK: Self = Self(57);
     pub const NOTSUP: Self = Self(58);
     pub const PERM: Self = Self(63);
+    pub const PIPE: Self = Self(64);
     pub const SPIPE: Self = Self(70);
 }
 

@@ -11,6 +11,8 @@ use rustix::fs::{FallocateFlags, FileType, OFlags, Timespec, Timestamps};
 use super::descriptors::Open;
 use super::{Call, Errno, Result};
 
+const STDERR: u32 = 2;
+
 pub const RIGHT_READ: u64 = 1 << 1;
 pub const RIGHT_WRITE: u64 = 1 << 6;
 const RIGHTS_SEEK_AND_TELL: u64 = 1 << 2 | 1 << 5;
@@ -47,8 +49,11 @@ impl Call<'_> {
     }
 
     pub fn fd_write(&mut self, fd: u32, buffers: u32, count: u32, written: u32) -> Result {
-        let bytes =
-            self.wasi.descriptors.stream(fd)?.write_vectored(&self.slices(buffers, count)?)?;
+        let slices = self.slices(buffers, count)?;
+        let bytes = self.wasi.descriptors.stream(fd)?.write_vectored(&slices)?;
+        if let Some(last) = slices.last().filter(|_| fd == STDERR) {
+            self.wasi.stderr_mid_line = !last.ends_with(b"\n");
+        }
         self.guest.write_size(written, bytes)
     }
 

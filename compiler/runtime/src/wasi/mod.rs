@@ -26,6 +26,7 @@ pub struct Wasi {
     arguments: Vec<String>,
     environment: Vec<String>,
     descriptors: Descriptors,
+    pub stderr_mid_line: bool,
 }
 
 impl Wasi {
@@ -35,6 +36,7 @@ impl Wasi {
             arguments: [&program.name].into_iter().chain(&program.arguments).cloned().collect(),
             environment: variables.collect(),
             descriptors: Descriptors::new(&program.folders)?,
+            stderr_mid_line: false,
         })
     }
 }
@@ -62,8 +64,12 @@ impl Function {
         Some(Box::new(move |memory, arguments| {
             let Some(run) = self.run else { return Err(Error::Exit(bits(&arguments[0]) as u32)) };
             let mut call = Call { wasi: &mut wasi.borrow_mut(), guest: Guest(memory) };
-            let errno = run(&mut call, arguments).map_or_else(|errno| errno.0, |()| 0);
-            Ok(vec![Value::I32(errno.into())])
+            match run(&mut call, arguments) {
+                Ok(()) => Ok(vec![Value::I32(0)]),
+                // A native program would be ended by SIGPIPE, and many rely on that.
+                Err(Errno::PIPE) => Err(Error::Exit(128 + libc::SIGPIPE as u32)),
+                Err(Errno(number)) => Ok(vec![Value::I32(number.into())]),
+            }
         }))
     }
 }

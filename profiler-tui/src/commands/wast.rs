@@ -1,0 +1,77 @@
+//! `zonetop wast`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use zonetop_runtime::{Error, Failure, run_script};
+
+use super::code_flags::{CompilerFlags, HeapFlags};
+use crate::text::printable;
+
+/// Run scripts of the WebAssembly test suite
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  zonetop wast testsuite/i32.wast
+  zonetop wast testsuite --verify --gc-stress")]
+pub struct Args {
+    /// Scripts, or folders to search for .wast files
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    heap: HeapFlags,
+    #[command(flatten)]
+    compiler: CompilerFlags,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let mut scripts = Vec::new();
+    for path in &args.paths {
+        let found = find_scripts(path).with_context(|| path.display().to_string())?;
+        ensure!(!found.is_empty(), "{}: there are no .wast files here", path.display());
+        scripts.extend(found);
+    }
+    let (options, mut output) = (args.compiler.options(), io::stdout().lock());
+    let (mut passed, mut failed, mut skipped) = (0, 0, 0);
+    for path in scripts {
+        let name = path.display().to_string();
+        let name = printable(&name);
+        let tally = std::fs::read_to_string(&path)
+            .map_err(|error| Error::Request(error.to_string()))
+            .and_then(|source| run_script(&source, &options, args.heap.config()));
+        match tally {
+            Ok(tally) => {
+                for Failure { line, message } in tally.failures.iter().chain(&tally.skipped) {
+                    writeln!(output, "{name}:{line}: {message}")?;
+                }
+                passed += tally.passed;
+                failed += tally.failures.len();
+                skipped += tally.skipped.len();
+            }
+            Err(error @ Error::Unsupported) => return Err(error.into()),
+            Err(error) => {
+                writeln!(output, "{name}: {error}")?;
+                failed += 1;
+            }
+        }
+    }
+    writeln!(output, "{passed} passed, {failed} failed, {skipped} skipped")?;
+    Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// `path` itself or, if it is a folder, the scripts below it in order of name.
+fn find_scripts(path: &Path) -> io::Result<Vec<PathBuf>> {
+    if !path.metadata()?.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let mut scripts = Vec::new();
+    for entry in path.read_dir()? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() || entry.path().extension().is_some_and(|it| it == "wast") {
+            scripts.extend(find_scripts(&entry.path())?);
+        }
+    }
+    scripts.sort();
+    Ok(scripts)
+}
