@@ -10,4 +10,5 @@ pub mod formats;
 pub mod profile;
 pub mod report;
 pub mod text;
+pub mod texts;
 pub mod ui;

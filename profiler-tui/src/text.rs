@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 /// Stands for a figure that was not measured.
 pub const UNKNOWN: &str = "-";
+/// Stands between the names of a path of phases.
+pub const PATH_SEPARATOR: &str = " > ";
 
 /// A size with three significant digits, such as `12.5 MiB`.
 pub fn bytes(bytes: u64) -> String {

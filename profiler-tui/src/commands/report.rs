@@ -16,7 +16,7 @@ use crate::report::{self, Options};
   zonetop report build.ztrace --format json --top all
   zonetop report build*.ztrace --sort peak")]
 pub struct Args {
-    /// Traces to read; several are merged into one profile
+    /// Traces or folders of them, from zonetop, V8, clang or rustc; several are merged into one profile
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
@@ -24,7 +24,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let profile = formats::load(&args.files)?;
+    let files = formats::files::expand(&args.files)?;
+    let bar = formats::progress::Bar::start(&files);
+    let profile = formats::load(&files)?;
+    drop(bar);
     let mut output = BufWriter::new(io::stdout().lock());
     report::write(&profile, &args.options, &mut output)
         .and_then(|()| output.flush())

@@ -1,20 +1,26 @@
 //! Reads trace files as blocks.
 
+mod chrome;
+pub mod files;
+mod import;
+pub mod progress;
+mod rustc;
+mod v8_zones;
 mod ztrace;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::BufRead;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use zonetop_layer::format::Block;
 
 use crate::profile::{Observer, Profile};
+pub use chrome::UNNAMED_WASM_FUNCTION;
 
 /// The formats that can be opened. The first to recognize a file reads it.
-const FORMATS: &[Format] = &[ztrace::FORMAT];
+const FORMATS: &[Format] = &[ztrace::FORMAT, rustc::FORMAT, v8_zones::FORMAT, chrome::FORMAT];
 
 /// A kind of trace file.
 pub struct Format {
@@ -79,9 +85,9 @@ impl Traces {
     pub fn open(paths: &[impl AsRef<Path>]) -> Result<Self> {
         let mut traces = Self { files: Vec::new(), starts: BinaryHeap::new() };
         let mut seen = foldhash::HashSet::default();
-        for path in paths.iter().map(AsRef::as_ref) {
+        for path in &files::expand(paths)? {
             if seen.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned())) {
-                let source = open(path).with_context(|| path.display().to_string())?;
+                let source = files::open(path).with_context(|| path.display().to_string())?;
                 traces.files.push(TraceFile { path: path.to_owned(), source, next: None });
                 traces.read_ahead(traces.files.len() - 1)?;
             }
@@ -109,12 +115,4 @@ impl BlockSource for Traces {
             cut: all.cut || one.cut,
         })
     }
-}
-
-fn open(path: &Path) -> Result<Box<dyn BlockSource>> {
-    let mut input = BufReader::new(File::open(path)?);
-    let start = input.fill_buf()?;
-    ensure!(!start.is_empty(), "the file is empty");
-    let format = FORMATS.iter().find(|format| (format.recognizes)(start));
-    (format.context("not a trace that zonetop can read")?.open)(Box::new(input))
 }

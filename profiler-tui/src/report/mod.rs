@@ -1,5 +1,6 @@
 //! A profile written out whole, for people or for programs.
 
+mod csv;
 mod json;
 mod table;
 mod text;
@@ -33,8 +34,12 @@ pub enum Format {
     Text,
     /// Every figure, for programs
     Json,
+    /// Phases and functions, for spreadsheets
+    Csv,
     /// The table of V8's --turbo-stats
     TurboStats,
+    /// The pairs of V8's --turbo-stats-nvp
+    TurboStatsNvp,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -52,7 +57,9 @@ pub fn write(profile: &Profile, options: &Options, output: &mut dyn Write) -> io
     match options.format {
         Format::Text => text::write(profile, options, output),
         Format::Json => json::write(profile, options, output),
+        Format::Csv => csv::write(profile, options, output),
         Format::TurboStats => turbo_stats::write(profile, output),
+        Format::TurboStatsNvp => turbo_stats::write_pairs(profile, output),
     }
 }
 

@@ -7,6 +7,7 @@ use std::io::{self, Write};
 
 use foldhash::HashMap;
 
+use crate::formats::UNNAMED_WASM_FUNCTION;
 use crate::profile::{PhaseRow, Profile, Worst};
 use crate::text::{UNKNOWN, or_unknown, percent, printable};
 
@@ -50,6 +51,19 @@ pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()>
     }
     writeln!(output, "{rule}")?;
     totals.write(&totals, output)
+}
+
+/// The name-value pairs of `--turbo-stats-nvp`, which cover only the kinds and the totals.
+pub(super) fn write_pairs(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
+    let Statistics { totals, kinds } = Statistics::of(&profile.phases());
+    for record in kinds.iter().map(|(kind, _)| kind).chain([&totals]) {
+        let name = printable(record.name).replace('"', "\\\"");
+        writeln!(output, "\"{name}_time\"={:.3}", record.time_ns as f64 / 1e6)?;
+        if let Some(bytes) = record.total_bytes {
+            writeln!(output, "\"{name}_space\"={bytes}")?;
+        }
+    }
+    Ok(())
 }
 
 impl<'profile> Statistics<'profile> {
@@ -121,6 +135,8 @@ impl<'profile> Record<'profile> {
         )?;
         match self.absolute_max.as_ref().and_then(|worst| worst.function.as_deref()) {
             None | Some("") => writeln!(output),
+            // V8 has no name for it, and its own table leaves the column empty.
+            Some(function) if function.starts_with(UNNAMED_WASM_FUNCTION) => writeln!(output),
             Some(function) => writeln!(output, "   {}", printable(function)),
         }
     }

@@ -3,6 +3,7 @@
 mod compile;
 mod daemon;
 mod figures;
+mod formats;
 mod killed_runs;
 mod record_command;
 mod recording;

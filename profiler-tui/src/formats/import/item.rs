@@ -1,0 +1,92 @@
+//! What importers find in a file.
+
+use serde::{Deserialize, Serialize};
+
+use crate::texts::Text;
+
+/// The end of a span that the file leaves open.
+pub const NEVER: i64 = i64::MAX;
+
+/// See [`Timeline::track`](super::Timeline::track).
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Track(pub(super) u32);
+
+#[derive(Serialize, Deserialize)]
+pub struct Item {
+    pub time_ns: i64,
+    /// From [`Timeline::next_order`](super::Timeline::next_order).
+    pub order: u64,
+    pub track: Track,
+    pub what: What,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum What {
+    Span(Span),
+    /// The size now of the track's zones of one name. Each `owner` has zones of its own.
+    Zone {
+        name: Text,
+        owner: u32,
+        used: u64,
+        reserved: u64,
+    },
+    Count {
+        name: Text,
+        value: i64,
+    },
+    Heap {
+        change: i64,
+        rise: i64,
+    },
+    Resident {
+        bytes: u64,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Span {
+    pub end_ns: i64,
+    /// The place in the file where the span's end stands.
+    pub end_order: u64,
+    /// Only spans of one group nest in each other.
+    pub group: u64,
+    pub name: Text,
+    pub function: Option<Text>,
+    pub details: Option<Box<Details>>,
+}
+
+/// What few sources give.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Details {
+    pub size: Option<u64>,
+    /// The function has been counted already.
+    pub resumed: bool,
+    pub cpu_ns: Option<u64>,
+    /// Total, peak and high water.
+    pub zones: Option<[u64; 3]>,
+    /// Total and peak.
+    pub heap: Option<[u64; 2]>,
+    /// Its thread ended inside it.
+    pub cut_short: bool,
+}
+
+impl Item {
+    pub fn end_ns(&self) -> i64 {
+        if let What::Span(span) = &self.what { span.end_ns } else { self.time_ns }
+    }
+
+    pub fn end_order(&self) -> u64 {
+        if let What::Span(span) = &self.what { span.end_order } else { self.order }
+    }
+}
+
+impl Span {
+    /// A span that has not ended.
+    pub fn open(name: Text) -> Self {
+        Self { end_ns: NEVER, end_order: u64::MAX, group: 0, name, function: None, details: None }
+    }
+
+    pub fn details(&mut self) -> &mut Details {
+        self.details.get_or_insert_default()
+    }
+}

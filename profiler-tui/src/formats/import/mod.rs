@@ -1,0 +1,146 @@
+//! What all importers share. An importer adds spans and samples to a [`Timeline`] in any order; they
+//! are then sorted, nested and encoded into the blocks that a live compiler would have sent.
+
+mod encode;
+mod item;
+pub(super) mod json;
+mod lanes;
+mod sorter;
+
+use std::collections::VecDeque;
+
+use anyhow::{Result, ensure};
+use foldhash::HashMap;
+use zonetop_layer::format::{Block, Measures};
+
+use super::{BlockSource, Damage, Input};
+use crate::texts::{Text, Texts};
+pub(super) use item::{Item, NEVER, Span, Track, What};
+use sorter::Sorter;
+
+/// The limit on a file's threads, counting the extra lanes that overlapping spans need.
+const MAX_LANES: usize = 100_000;
+pub(super) const MAX_DEPTH: usize = 50_000;
+/// Longer names are cut.
+const MAX_NAME_BYTES: usize = 64 << 10;
+
+/// Reads a whole file with `read`, since its last event may be the first in time.
+pub(super) fn run(
+    input: Input,
+    read: fn(Input, &mut Timeline) -> Result<()>,
+) -> Result<Box<dyn BlockSource>> {
+    let mut timeline = Timeline::default();
+    read(input, &mut timeline)?;
+    let damage = timeline.damage;
+    Ok(Box::new(Imported { blocks: encode::blocks(timeline)?.into(), damage }))
+}
+
+struct Imported {
+    blocks: VecDeque<Block>,
+    damage: Damage,
+}
+
+impl BlockSource for Imported {
+    fn next_block(&mut self) -> Result<Option<Block>> {
+        Ok(self.blocks.pop_front())
+    }
+
+    fn damage(&self) -> Damage {
+        self.damage
+    }
+}
+
+/// All that a file says, on the file's own clock.
+#[derive(Default)]
+pub(super) struct Timeline {
+    /// Is added to every time, so that files of one build line up.
+    pub origin_ns: i64,
+    /// Spans were written as they ended: of two with the same times, the later is the parent.
+    pub children_first: bool,
+    pub damage: Damage,
+    pub lost_events: u64,
+    /// Ends that matched no beginning.
+    pub misnested_spans: u64,
+    sorter: Sorter,
+    texts: Texts,
+    order: u64,
+    processes: Vec<ProcessInfo>,
+    process_of_pid: HashMap<u64, usize>,
+    tracks: Vec<TrackInfo>,
+    track_of: HashMap<(u64, u64, Option<&'static str>), Track>,
+}
+
+#[derive(Default)]
+pub(super) struct ProcessInfo {
+    pub pid: u64,
+    pub name: String,
+    pub command: String,
+    pub measures: Measures,
+    pub killed: bool,
+    pub thread_names: HashMap<u64, String>,
+    /// The first and last times; `None` for a process that is only named.
+    life_ns: Option<(i64, i64)>,
+    highest_thread: u64,
+}
+
+struct TrackInfo {
+    process: usize,
+    thread: u64,
+    side: Option<&'static str>,
+}
+
+impl Timeline {
+    pub fn text(&mut self, text: &str) -> Text {
+        self.texts.intern(&text[..text.floor_char_boundary(MAX_NAME_BYTES)])
+    }
+
+    /// A number for the place in the file, which settles ties in time. The numbers on either side
+    /// of it are free for spans that an importer adds.
+    pub fn next_order(&mut self) -> u64 {
+        self.order += 4;
+        self.order
+    }
+
+    pub fn process(&mut self, pid: u64) -> Result<&mut ProcessInfo> {
+        let index = *self.process_of_pid.entry(pid).or_insert_with(|| {
+            self.processes.push(ProcessInfo { pid, ..ProcessInfo::default() });
+            self.processes.len() - 1
+        });
+        ensure!(index < MAX_LANES, "more than {MAX_LANES} processes");
+        Ok(&mut self.processes[index])
+    }
+
+    /// A thread's own spans, or with `side` a named set of its spans that nest only in each other.
+    pub fn track(&mut self, pid: u64, thread: u64, side: Option<&'static str>) -> Result<Track> {
+        if let Some(&track) = self.track_of.get(&(pid, thread, side)) {
+            return Ok(track);
+        }
+        ensure!(self.tracks.len() < MAX_LANES, "more than {MAX_LANES} threads");
+        let process = self.process(pid)?;
+        process.highest_thread = process.highest_thread.max(thread);
+        let track = Track(self.tracks.len() as u32);
+        self.tracks.push(TrackInfo { process: self.process_of_pid[&pid], thread, side });
+        self.track_of.insert((pid, thread, side), track);
+        Ok(track)
+    }
+
+    pub fn add(&mut self, item: Item) -> Result<()> {
+        let end_ns = Some(item.end_ns()).filter(|&end| end != NEVER).unwrap_or(item.time_ns);
+        self.processes[self.tracks[item.track.0 as usize].process].cover(item.time_ns, end_ns);
+        self.sorter.push(item)
+    }
+
+    /// Adds something that takes no time, at the present place in the file.
+    pub fn add_point(&mut self, track: Track, time_ns: i64, what: What) -> Result<()> {
+        let order = self.next_order();
+        self.add(Item { time_ns, order, track, what })
+    }
+}
+
+impl ProcessInfo {
+    /// Notes that the process lived at least from `start_ns` to `end_ns`.
+    pub fn cover(&mut self, start_ns: i64, end_ns: i64) {
+        let (first, last) = self.life_ns.get_or_insert((start_ns, end_ns));
+        (*first, *last) = (start_ns.min(*first), end_ns.max(*last));
+    }
+}
