@@ -7,26 +7,51 @@ use wasmparser::FuncValidatorAllocations;
 use zonetop_layer::Arena;
 
 use super::builder::{Builder, Site};
-use super::locals::Locals;
+use super::locals::Limits;
 use super::scan::Scan;
 use crate::collections::{Entity, Run, Table, ZoneVec};
-use crate::ir::{Block, BlockData, Callee, Exit, Graph, Op, Type, Value};
+use crate::ir::{Block, BlockData, Callee, Exit, Graph, Op, Value};
 use crate::{Error, Module};
 
-/// The largest body, in bytes, that is inlined: anywhere, on a usual path, in a loop, and where
-/// that may keep an object off the heap.
-const TINY_BODY: usize = 14;
-const SMALL_BODY: usize = 40;
-const LOOP_BODY: usize = 160;
-const OBJECT_BODY: usize = 320;
-/// How often, for each call of the function, a usual path and a loop run at least.
-const USUAL: f32 = 0.3;
-const IN_LOOP: f32 = 3.0;
-/// A guess at how often a block of a callee without loops runs, for each call.
-const INNER_SHARE: f32 = 0.8;
-const MAX_DEPTH: u8 = 6;
-/// How many bytes of callees a function may take in: this many, plus its own size.
-const BASE_BUDGET: usize = 1200;
+/// Why a call is worth inlining. Each reason has its own rule and its own budget.
+#[derive(Clone, Copy)]
+enum Reason {
+    /// The body is no larger than a call.
+    Tiny,
+    Small,
+    InLoop,
+    /// An object that is passed in or out might then stay off the heap.
+    Objects,
+    /// The same, in a function that has a loop and so is likely to be where the time goes.
+    ObjectsNearLoop,
+}
+
+struct Rule {
+    /// In bytes, like the budget.
+    max_body: usize,
+    /// For each call of the function being compiled.
+    min_frequency: f32,
+    /// The function may take in this much, plus this percentage of its own size.
+    budget: (usize, usize),
+}
+
+/// In the order of [`Reason`].
+const RULES: [Rule; 5] = [
+    Rule { max_body: 18, min_frequency: 0.01, budget: (64, 200) },
+    Rule { max_body: 48, min_frequency: 0.3, budget: (96, 50) },
+    Rule { max_body: 160, min_frequency: 3.0, budget: (600, 100) },
+    Rule { max_body: 120, min_frequency: 0.1, budget: (160, 50) },
+    Rule { max_body: 320, min_frequency: 0.05, budget: (1600, 50) },
+];
+/// Guesses at how often a callee's block runs for each call, without loops and with them.
+const INNER_FREQUENCY: (f32, f32) = (0.8, 3.0);
+const MAX_DEPTH: u8 = 12;
+
+impl Reason {
+    fn rule(self) -> &'static Rule {
+        &RULES[self as usize]
+    }
+}
 
 #[derive(Clone, Copy)]
 struct Context {
@@ -40,8 +65,8 @@ struct Inliner<'a, 'g, 'z> {
     graph: &'a mut Graph<'g>,
     validator: &'a mut FuncValidatorAllocations,
     contexts: Table<'z, Block, Context>,
-    /// What may still be spent outside loops, and inside them.
-    budgets: [usize; 2],
+    /// What may still be spent for each reason.
+    budgets: [usize; RULES.len()],
     inlined: u32,
     scratch: &'z Arena,
 }
@@ -59,9 +84,9 @@ pub fn inline_calls(
             if block.index() + 1 < graph.blocks.len() { Block(block.0 + 1) } else { Block::NONE };
         contexts.push(Context { next, frequency: flow.frequencies.of_block[block], depth: 0 });
     }
-    let budget = BASE_BUDGET + graph.module.functions[function as usize].body.len();
-    let mut inliner =
-        Inliner { graph, validator, contexts, budgets: [budget / 2, budget], inlined: 0, scratch };
+    let size = graph.module.functions[function as usize].body.len();
+    let budgets = RULES.map(|rule| rule.budget.0 + size * rule.budget.1 / 100);
+    let mut inliner = Inliner { graph, validator, contexts, budgets, inlined: 0, scratch };
     let mut block = Block::ENTRY;
     while block != Block::NONE {
         inliner.visit(block)?;
@@ -81,16 +106,15 @@ pub fn inline_calls(
 
 /// Whether a call of `function` might be inlined, as far as the builder can tell.
 pub fn is_candidate(module: &Module, function: u32, in_loop: bool) -> bool {
+    let fits =
+        |reason: Reason| module.functions[function as usize].body.len() <= reason.rule().max_body;
     let has_objects = || {
         let signature = module.signature(function);
-        let mut types = signature.params().iter().chain(signature.results());
-        types.any(|ty| ty.as_reference_type().is_some_and(|ty| module.is_traced(ty)))
+        signature.params().iter().chain(signature.results()).any(|&ty| module.can_be_object(ty))
     };
-    match module.functions[function as usize].body.len() {
-        ..=SMALL_BODY => true,
-        ..=LOOP_BODY if in_loop => true,
-        bytes => bytes <= OBJECT_BODY && has_objects(),
-    }
+    fits(Reason::Small)
+        || (in_loop && fits(Reason::InLoop))
+        || (fits(Reason::ObjectsNearLoop) && has_objects())
 }
 
 impl<'z> Inliner<'_, '_, 'z> {
@@ -124,24 +148,25 @@ impl<'z> Inliner<'_, '_, 'z> {
         };
         let callee = graph[call].imm;
         let bytes = module.functions[callee as usize].body.len();
-        let budget = &mut self.budgets[usize::from(context.frequency >= IN_LOOP)];
-        if bytes > OBJECT_BODY.min(*budget) || (bytes > TINY_BODY && context.frequency < USUAL) {
-            return None;
-        }
-        let takes_new_object =
-            graph.inputs(call).iter().any(|&input| graph[graph.resolve(input)].op == Op::New);
-        let is_worthwhile = takes_new_object
-            || bytes <= if context.frequency >= IN_LOOP { LOOP_BODY } else { SMALL_BODY };
+        let is_allowed = |&reason: &Reason| {
+            bytes <= reason.rule().max_body.min(self.budgets[reason as usize])
+                && context.frequency >= reason.rule().min_frequency
+        };
+        let plain = [Reason::Tiny, Reason::Small, Reason::InLoop].into_iter().find(is_allowed);
+        let takes_new_object = || graph.inputs(call).iter().any(|&input| graph.may_be_new(input));
         let returns_object =
-            module.signature(callee).results().iter().any(|&ty| graph.type_of(ty) == Type::Ref);
-        if !is_worthwhile && !returns_object {
-            return None;
-        }
+            || module.signature(callee).results().iter().any(|&ty| module.can_be_object(ty));
+        let objects = if graph.has_loops { Reason::ObjectsNearLoop } else { Reason::Objects };
+        let is_sure = plain.is_some() || (is_allowed(&objects) && takes_new_object());
+        let reason = plain.or_else(|| {
+            Some(objects).filter(|reason| is_sure || (is_allowed(reason) && returns_object()))
+        })?;
         // Looking costs about as much as building, so a refusal is paid for too.
-        *budget -= bytes;
+        self.budgets[reason as usize] -= bytes;
         // An invalid callee is reported when its own turn comes.
         let scan = Scan::of(module, callee, self.validator, self.scratch).ok()?;
-        ((is_worthwhile || scan.allocates) && Locals::all_fit(&scan)).then_some(scan)
+        // A few bytes can declare thousands of locals.
+        ((is_sure || scan.allocates) && scan.locals.len() <= 16 + bytes).then_some(scan)
     }
 
     fn inline(&mut self, head: Block, position: usize, scan: &Scan<'z>) -> Result<(), Error> {
@@ -159,7 +184,8 @@ impl<'z> Inliner<'_, '_, 'z> {
         arguments.extend(graph.inputs(call).iter().map(|&input| graph.resolve(input)));
 
         let entry = Block::new(graph.blocks.len());
-        let exits = Builder::build(graph, scan, &arguments, site, self.scratch)?;
+        let exits = Builder::build(graph, scan, &arguments, site, Limits::NONE, self.scratch)?
+            .expect("there is no limit to exceed");
         let rest = BlockData {
             body: Run { start: results.end, ..original.body },
             predecessors: Run::default(),
@@ -199,11 +225,8 @@ impl<'z> Inliner<'_, '_, 'z> {
         for next in entry.0 + 1..=tail.0 {
             self.contexts.push(Context {
                 next: Block(next),
-                frequency: if has_loop {
-                    outer.frequency * IN_LOOP
-                } else {
-                    outer.frequency * INNER_SHARE
-                },
+                frequency: outer.frequency
+                    * if has_loop { INNER_FREQUENCY.1 } else { INNER_FREQUENCY.0 },
                 depth: outer.depth + 1,
             });
         }

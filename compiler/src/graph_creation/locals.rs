@@ -11,9 +11,31 @@ use super::scan::{NO_WRITE, Scan};
 use crate::collections::{PushAll, ZoneVec, filled};
 use crate::ir::{Access, Graph, Region, Type, Value};
 
-const ROW_BUDGET: usize = 500_000;
-const ROW_BUDGET_PER_OPERATOR: usize = 24;
-const ALWAYS_TRACKED: usize = 32;
+/// What SSA construction may spend on one body.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// How many locals are tracked across merges.
+    pub locals: usize,
+    pub phi_inputs: usize,
+}
+
+impl Limits {
+    pub const NONE: Self = Self { locals: usize::MAX, phi_inputs: usize::MAX };
+
+    /// Rows are cheap, and most locals need few phis, so many are tracked until the phis prove too many.
+    pub fn hopeful(scan: &Scan<'_>) -> Self {
+        let row_entries = 200_000 + 24 * scan.operators;
+        Self {
+            locals: (row_entries / scan.edges.max(1)).max(32),
+            phi_inputs: 20_000 + 6 * scan.operators,
+        }
+    }
+
+    /// So few locals that a phi for each at every merge is still linear.
+    pub fn safe(scan: &Scan<'_>) -> Self {
+        Self { locals: (2 * scan.operators / scan.edges.max(1)).clamp(8, 32), ..Self::NONE }
+    }
+}
 
 /// A saved copy of the tracked locals.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,16 +70,15 @@ impl<'z> Locals<'z> {
         graph: &mut Graph<'_>,
         scan: &Scan<'_>,
         parameters: &[Value],
+        limit: usize,
         zone: &'z Arena,
     ) -> Self {
         let count = scan.locals.len();
         let mut crossing = ZoneVec::with_capacity_in(count, zone);
         crossing.extend((0..count).filter(|&index| scan.locals[index].live_until != 0));
-        let budget = ROW_BUDGET + ROW_BUDGET_PER_OPERATOR * scan.operators;
-        let limit = (budget / scan.edges.max(1)).max(ALWAYS_TRACKED).min(crossing.len());
+        let limit = limit.min(crossing.len());
         if limit < crossing.len() {
             crossing.sort_unstable_by_key(|&index| (Reverse(scan.locals[index].weight), index));
-            tracing::info!(locals_kept_in_frame = crossing.len() - limit);
         }
         let mut locals = Self {
             homes: filled(count, Home::Value(0), zone),
@@ -92,16 +113,12 @@ impl<'z> Locals<'z> {
             };
             locals.homes[index] = Home::Frame(ty, *area);
             *area += ty.bytes();
+            graph.locals_in_frame += 1;
             if let Some(&parameter) = parameters.get(index) {
                 locals.set(graph, index as u32, parameter);
             }
         }
         locals
-    }
-
-    /// Whether every local of the scanned function would be an SSA value.
-    pub fn all_fit(scan: &Scan<'_>) -> bool {
-        scan.locals.len() * scan.edges.max(1) <= ROW_BUDGET
     }
 
     #[inline(always)]

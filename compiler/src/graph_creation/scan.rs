@@ -27,6 +27,8 @@ pub struct Scan<'z> {
     /// About how many control-flow edges lead to a merge.
     pub edges: usize,
     pub allocates: bool,
+    /// Whether any local can hold a struct or an array.
+    pub holds_objects: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -117,6 +119,7 @@ impl<'z> Scan<'z> {
                 operators: 0,
                 edges: 0,
                 allocates: false,
+                holds_objects: false,
             },
             validator: module.to_validate(function).into_validator(std::mem::take(allocations)),
             stretch: 1,
@@ -129,6 +132,7 @@ impl<'z> Scan<'z> {
         let Scanner { mut scan, validator, .. } = scanner;
         *allocations = validator.into_allocations();
         for local in &mut scan.locals {
+            scan.holds_objects |= module.can_be_object(local.ty);
             // A read in a loop can follow any merge in that loop.
             local.live_until =
                 local.read_in.map_or(local.live_until, |index| scan.loops[index as usize].1);

@@ -28,6 +28,7 @@ pub struct Graph<'z> {
     /// The sizes of the frame areas behind `Value::FRAME_LOCALS` and `Value::FRAME_ROOTS`.
     pub frame_local_bytes: u32,
     pub frame_root_bytes: u32,
+    pub locals_in_frame: u32,
     /// How many variable names phis have used.
     pub variables: u32,
     /// Whether the memory optimizer has anything to lower.
@@ -57,6 +58,7 @@ impl<'z> Graph<'z> {
             cases: ZoneVec::new_in(zone),
             frame_local_bytes: 0,
             frame_root_bytes: 0,
+            locals_in_frame: 0,
             variables: 0,
             touches_heap: false,
             has_loops: false,

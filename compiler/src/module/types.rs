@@ -21,6 +21,12 @@ impl Module {
         }
     }
 
+    /// Whether a value of type `ty` can be a struct or an array whose fields code can reach.
+    pub(crate) fn can_be_object(&self, ty: ValType) -> bool {
+        use AbstractHeapType::{Exn, Extern};
+        matches!(ty, ValType::Ref(ty) if self.is_traced(ty) && !matches!(ty.heap_type(), HeapType::Abstract { ty: Extern | Exn, .. }))
+    }
+
     /// The declared supertype of type `index`.
     pub fn supertype(&self, index: u32) -> Option<u32> {
         self.types[index as usize].supertype_idxs.first()?.as_module_index()

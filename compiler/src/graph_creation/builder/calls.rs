@@ -35,10 +35,8 @@ impl Builder<'_, '_, '_> {
         true
     }
 
-    pub(super) fn push_function_reference(&mut self, function: u32) {
-        let reference =
-            self.graph.append(Node::new(Op::FunctionRef, Type::I32, []).with_imm(function));
-        self.push(reference);
+    fn push_function_reference(&mut self, function: u32) {
+        self.apply(|graph, []| graph.function_reference(function));
     }
 
     fn call_function(&mut self, function: u32, is_tail: bool) {

@@ -81,7 +81,7 @@ impl Builder<'_, '_, '_> {
         false
     }
 
-    fn arities(&self, ty: BlockType) -> (usize, usize) {
+    pub(super) fn arities(&self, ty: BlockType) -> (usize, usize) {
         match ty {
             BlockType::Empty => (0, 0),
             BlockType::Type(_) => (0, 1),

@@ -197,7 +197,10 @@ impl Builder<'_, '_, '_> {
             self.push(value);
         }
         for slot in 0..self.locals.slots() {
-            if self.differences[slot] != 0 && self.locals.is_live_at(slot, self.position) {
+            if self.differences[slot] != 0
+                && self.phi_inputs_left >= 0
+                && self.locals.is_live_at(slot, self.position)
+            {
                 let inputs = self.gather(None, PhiInput::Local(slot));
                 let phi = self.new_phi(self.locals.slot(slot), Some(slot), inputs);
                 self.locals.set_slot(slot, phi);
@@ -217,7 +220,8 @@ impl Builder<'_, '_, '_> {
         let extent =
             self.scan.loops[self.scan.loops.partition_point(|&(start, _)| start < self.position)];
         for slot in 0..self.locals.slots() {
-            if self.locals.is_live_at(slot, self.position)
+            if self.phi_inputs_left >= 0
+                && self.locals.is_live_at(slot, self.position)
                 && self.locals.is_written_in(self.scan, slot, extent)
             {
                 let inputs = Run::append(&mut self.graph.pool, [self.locals.slot(slot)]);
@@ -276,6 +280,10 @@ impl Builder<'_, '_, '_> {
 
     /// A phi's inputs: `first`, then what each edge in `merging` has for `input`.
     fn gather(&mut self, first: Option<Value>, input: PhiInput) -> Run {
+        self.phi_inputs_left -= self.merging.len() as isize;
+        if self.phi_inputs_left < 0 {
+            return Run::default();
+        }
         let values = self.merging.iter().map(|edge| match input {
             PhiInput::Operand(index) => self.carried[edge.operands as usize + index],
             PhiInput::Local(slot) => self.locals.row(edge.row)[slot],

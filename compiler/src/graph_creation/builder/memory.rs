@@ -1,7 +1,7 @@
 //! Linear memories and globals.
 
 use wasmparser::Operator::{self, *};
-use wasmparser::{MemArg, MemArgTarget, OperatorsReader};
+use wasmparser::{MemArg, MemArgTarget};
 
 use super::Builder;
 use crate::abi::context::{EXTENT_BASE, EXTENT_LENGTH, Place};
@@ -38,7 +38,7 @@ impl Builder<'_, '_, '_> {
                 self.store(memarg, 4)
             }
             I64Store { memarg } | F64Store { memarg } => self.store(memarg, 8),
-            GlobalGet { global_index } => self.global_get(global_index),
+            GlobalGet { global_index } => self.apply(|graph, []| graph.global_value(global_index)),
             GlobalSet { global_index } => {
                 let value = self.pop();
                 let (base, offset) =
@@ -207,32 +207,6 @@ impl Builder<'_, '_, '_> {
         let length = self.memory_length(memory);
         self.graph.check_range(start, count, length, Trap::MemoryOutOfBounds);
     }
-
-    fn global_get(&mut self, index: u32) {
-        let global = &self.module.globals[index as usize];
-        if let Some(initializer) = global.initializer.as_ref().filter(|_| !global.ty.mutable) {
-            let mut reader = OperatorsReader::new(self.module.reader(initializer));
-            if let Ok(
-                operator @ (I32Const { .. }
-                | I64Const { .. }
-                | F32Const { .. }
-                | F64Const { .. }
-                | RefFunc { .. }),
-            ) = reader.read()
-                && reader.is_end_then_eof()
-                && (self.integer_operator(&operator)
-                    || self.float_operator(&operator)
-                    || self.call_operator(&operator))
-            {
-                return;
-            }
-        }
-        let ty = self.graph.type_of(global.ty.content_type);
-        let (base, offset) = self.graph.locate(self.module.layout.globals[index as usize]);
-        let access = Access::new(Region::Global, ty.bytes()).immutable(!global.ty.mutable);
-        let value = self.graph.load(access, ty, base, offset);
-        self.push(value);
-    }
 }
 
 pub(super) fn memory_of(memarg: MemArg) -> u32 {
@@ -255,18 +229,6 @@ fn piece_type(bytes: u32) -> Type {
 }
 
 impl Graph<'_> {
-    fn locate(&mut self, place: Place) -> ([Value; 2], i32) {
-        let context = [Value::CONTEXT, Value::NONE];
-        match place {
-            Place::Inline(offset) => (context, offset),
-            Place::Imported(offset) => {
-                let pointer =
-                    self.load(Access::new(Region::Table, 8).immutable(true), I64, context, offset);
-                ([pointer, Value::NONE], 0)
-            }
-        }
-    }
-
     pub(in crate::graph_creation) fn load_memory_base(&mut self, memory: u32) -> Value {
         self.load_extent(self.module.layout.memories[memory as usize], EXTENT_BASE, true)
     }

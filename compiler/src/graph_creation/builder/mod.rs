@@ -11,17 +11,17 @@ mod floats;
 mod integers;
 mod memory;
 mod objects;
+mod peeling;
 mod tables;
 mod vectors;
 
 use wasmparser::{Operator, OperatorsReader};
 use zonetop_layer::Arena;
 
-use super::locals::Locals;
+use super::locals::{Limits, Locals};
 use super::scan::Scan;
-use crate::abi::Trap;
 use crate::collections::{Run, ZoneVec, filled};
-use crate::ir::{Block, Graph, Node, Op, Type, Value};
+use crate::ir::{Block, Graph, Op, Type, Value};
 use crate::{Error, Module};
 use control::Frame;
 use edges::Edge;
@@ -70,22 +70,26 @@ pub struct Builder<'b, 'g, 'z> {
     /// Of the operator being translated, from the start of the body.
     position: u32,
     first_variable: u32,
+    /// Below zero, phis get no inputs and the graph is thrown away.
+    phi_inputs_left: isize,
     threw: Option<(Block, Value)>,
 }
 
 impl<'b, 'g, 'z> Builder<'b, 'g, 'z> {
-    /// Appends the body's blocks to `graph`, the entry first.
+    /// Appends the body's blocks to `graph`, the entry first. Returns `None`, and leaves the graph
+    /// unusable, if the phis exceed `limits`.
     pub fn build(
         graph: &'b mut Graph<'g>,
         scan: &'b Scan<'z>,
         arguments: &[Value],
         site: Site,
+        limits: Limits,
         zone: &'z Arena,
-    ) -> Result<Exits<'z>, Error> {
+    ) -> Result<Option<Exits<'z>>, Error> {
         let start = if graph.blocks.len() == 0 { 0 } else { graph.schedule.len() };
         let current = graph.blocks.push(Default::default());
         graph[current].body = Run::new(start, start);
-        let locals = Locals::new(graph, scan, arguments, zone);
+        let locals = Locals::new(graph, scan, arguments, limits.locals, zone);
         let first_variable = graph.variables;
         graph.variables += locals.slots() as u32;
         let mut builder = Self {
@@ -106,11 +110,18 @@ impl<'b, 'g, 'z> Builder<'b, 'g, 'z> {
             open_loops: 0,
             position: 0,
             first_variable,
+            phi_inputs_left: limits.phi_inputs.try_into().unwrap_or(isize::MAX),
             threw: None,
         };
         builder.translate_body()?;
+        if builder.phi_inputs_left < 0 {
+            return Ok(None);
+        }
         let returned = builder.is_reachable().then(|| builder.close());
-        Ok(Exits { returned: returned.map(|block| (block, builder.stack)), threw: builder.threw })
+        Ok(Some(Exits {
+            returned: returned.map(|block| (block, builder.stack)),
+            threw: builder.threw,
+        }))
     }
 
     fn translate_body(&mut self) -> Result<(), Error> {
@@ -119,14 +130,30 @@ impl<'b, 'g, 'z> Builder<'b, 'g, 'z> {
             self.module.reader(&(body.start + self.scan.code_start..body.end)),
         );
         self.begin_function();
-        while !reader.eof() {
-            self.position = (reader.original_position() - body.start as u64) as u32;
+        self.translate_until(&mut reader, body.len() as u32)
+    }
+
+    /// Translates the operators that start before `end`.
+    fn translate_until(&mut self, reader: &mut OperatorsReader<'_>, end: u32) -> Result<(), Error> {
+        let start = self.module.functions[self.scan.function as usize].body.start as u64;
+        loop {
+            self.position = (reader.original_position() - start) as u32;
+            if self.position >= end {
+                return Ok(());
+            }
             let operator = reader.read()?;
-            if self.is_reachable() || self.ends_unreachable_code(&operator) {
-                self.translate(&operator)?;
+            if !self.is_reachable() && !self.ends_unreachable_code(&operator) {
+                continue;
+            }
+            match operator {
+                Operator::Loop { blockty }
+                    if let Some(end) = self.end_of_peelable_loop(blockty) =>
+                {
+                    self.peel_loop(reader, blockty, end)?;
+                }
+                _ => self.translate(&operator)?,
             }
         }
-        Ok(())
     }
 
     /// Each family of operators passes on those that are not its own.
@@ -221,12 +248,5 @@ impl<'b, 'g, 'z> Builder<'b, 'g, 'z> {
 
     fn index_constant(&mut self, index: u32) -> Value {
         self.graph.integer(Type::I32, index.into())
-    }
-}
-
-impl Graph<'_> {
-    /// Traps unless `condition` is nonzero.
-    fn check(&mut self, condition: Value, trap: Trap) {
-        self.emit(Node::new(Op::Check(trap), Type::Void, [condition]));
     }
 }

@@ -1,5 +1,7 @@
 //! Turns a call through a known function reference into a direct one.
 
+use wasmparser::Operator;
+
 use crate::collections::Run;
 use crate::ir::{Callee, Graph, Node, Op, Value};
 
@@ -15,20 +17,39 @@ impl Graph<'_> {
             _ => return,
         };
         let Some(inputs) = node.pool_run() else { return };
-        let target = self[self.origin(self.pool[inputs.end as usize - 1], MAX_INDIRECTIONS)];
-        // After a cast that fails, the reference may be to a function of any type.
-        let is_of_type = |ty| {
-            self.module
-                .ancestors(ty)
-                .any(|ancestor| ancestor == self.module.canonical_shape(node.imm))
+        let Some(function) = self.known_function(self.pool[inputs.end as usize - 1]) else {
+            return;
         };
-        if target.op == Op::FunctionRef
-            && target.imm >= self.module.imported_functions
-            && is_of_type(self.module.functions[target.imm as usize].ty)
+        // After a cast that fails, the reference may be to a function of any type.
+        let (module, expected) = (self.module, self.module.canonical_shape(node.imm));
+        if function >= module.imported_functions
+            && module.ancestors(module.functions[function as usize].ty).any(|ty| ty == expected)
         {
-            self[call] = Node::pooled(op, node.ty, Run { end: inputs.end - 1, ..inputs })
-                .with_imm(target.imm);
+            self[call] =
+                Node::pooled(op, node.ty, Run { end: inputs.end - 1, ..inputs }).with_imm(function);
         }
+    }
+
+    fn known_function(&self, reference: Value) -> Option<u32> {
+        let node = &self[self.origin(reference, MAX_INDIRECTIONS)];
+        match node.op {
+            Op::FunctionRef => Some(node.imm),
+            Op::Load(_) => {
+                match self.field_initializer(self.origin(node.inputs[0], MAX_INDIRECTIONS), node)? {
+                    Operator::RefFunc { function_index } => Some(function_index),
+                    _ => None,
+                }
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether `value` is, on some path, an object that this function makes.
+    pub fn may_be_new(&self, value: Value) -> bool {
+        let value = self.origin(value, MAX_INDIRECTIONS);
+        let is_new = |&value: &Value| self[self.resolve(value)].op == Op::New;
+        is_new(&value)
+            || (self[value].op == Op::Phi && self.inputs(value).iter().take(4).any(is_new))
     }
 
     /// What `value` is, looking through the immutable fields of objects made in this function.

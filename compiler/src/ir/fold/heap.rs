@@ -12,7 +12,9 @@ impl Graph<'_> {
     pub(super) fn fold_heap_load(&mut self, access: Access, node: Node) -> Folded {
         let object = self[node.inputs[0]];
         if !matches!(object.op, Op::New | Op::NewArray) {
-            return Folded::Node(node);
+            return self
+                .constant_field(node.inputs[0], &node, access)
+                .map_or(Folded::Node(node), Folded::Value);
         }
         let known = if self.reads_length(object.imm, &node) {
             Some(match object.pool_run() {

@@ -4,10 +4,12 @@
 mod calls;
 mod division;
 mod float;
+mod globals;
 mod heap;
 mod integer;
 
 use super::{Access, Binary, Graph, Node, Op, Type, Unary, Value};
+use crate::abi::Trap;
 use crate::x64::{Condition, Instruction};
 
 pub enum Folded {
@@ -80,6 +82,11 @@ impl Graph<'_> {
     pub fn compare_with(&mut self, condition: Condition, a: Value, constant: i64) -> Value {
         let b = self.integer(self[a].ty, constant);
         self.compare(condition, a, b)
+    }
+
+    /// Traps unless `condition` is nonzero.
+    pub fn check(&mut self, condition: Value, trap: Trap) {
+        self.emit(Node::new(Op::Check(trap), Type::Void, [condition]));
     }
 
     pub fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {

@@ -2,7 +2,7 @@
 //!
 //! An object stays virtual if it is virtual on every edge; its fields get phis where they differ.
 //! Different objects that meet in a phi become one virtual object, provided that the phi is the only
-//! way left to reach each of them.
+//! way left to reach each of them. Null may meet them too.
 
 use zonetop_layer::Arena;
 
@@ -114,8 +114,12 @@ impl Analysis<'_, '_, '_> {
         {
             return self.replace(phi, first);
         }
-        if self.fields_of(self.at_exit[self.cache.states[0]], first).is_some() {
-            self.notes[phi].model = self.notes[first].model;
+        let mut inputs =
+            self.cache.states.iter().map(|&from| (from, self.incoming(block, phi, from)));
+        if let Some((from, object)) = inputs.find(|&(_, input)| !self.is_null(input))
+            && self.fields_of(self.at_exit[from], object).is_some()
+        {
+            self.notes[phi].model = self.notes[object].model;
             self.cache.virtual_phis.push(phi);
         }
     }
@@ -152,7 +156,9 @@ impl Analysis<'_, '_, '_> {
                 let object = self.incoming(block, phi, from);
                 let shares =
                     |&other: &Value| other != phi && self.incoming(block, other, from) == object;
-                !self.cache.objects.contains(&object) && !self.cache.virtual_phis.iter().any(shares)
+                self.is_null(object)
+                    || !(self.cache.objects.contains(&object)
+                        || self.cache.virtual_phis.iter().any(shares))
             };
             let fits = self.has_room(self.cache.objects.len() + index);
             if !(fits
@@ -168,36 +174,62 @@ impl Analysis<'_, '_, '_> {
     /// Lists `value` among the objects that outlive the merge, if every edge tracks it.
     fn keep(&mut self, value: Value) {
         let is_tracked = |&from: &Block| self.status_of(self.at_exit[from], value).is_some();
-        if !self.cache.objects.contains(&value) && self.cache.states.iter().all(is_tracked) {
+        if is_tracked(&self.cache.states[0])
+            && !self.cache.objects.contains(&value)
+            && self.cache.states.iter().all(is_tracked)
+        {
             self.cache.objects.push(value);
         }
     }
 
     fn stays_virtual(&self, block: Block, object: Value) -> bool {
         !self.doubts.contains(&Doubt::Escapes(block, object))
-            && self
-                .cache
-                .states
-                .iter()
-                .all(|&from| self.incoming_fields(block, object, from).is_some())
+            && self.cache.states.iter().all(|&from| self.arrives_virtual(block, object, from))
     }
 
-    /// The fields of `object` on an edge, if it is virtual there and of the expected shape.
-    fn incoming_fields(&self, block: Block, object: Value, from: Block) -> Option<Run> {
+    fn is_null(&self, value: Value) -> bool {
+        self.graph[value].op == Op::Constant
+    }
+
+    /// Whether `object` is null on an edge, or virtual there and of the expected shape.
+    fn arrives_virtual(&self, block: Block, object: Value, from: Block) -> bool {
         let incoming = self.incoming(block, object, from);
-        let fields = self.fields_of(self.at_exit[from], incoming)?;
-        let (model, expected) = (self.notes[incoming].model, self.notes[object].model);
-        (self.graph[model].imm == self.graph[expected].imm
-            && fields.len() == self.graph.inputs(expected).len())
-        .then_some(fields)
+        let shape =
+            |object: Value| (self.graph[self.notes[object].model].imm, self.field_count(object));
+        self.is_null(incoming)
+            || (self.fields_of(self.at_exit[from], incoming).is_some()
+                && shape(incoming) == shape(object))
+    }
+
+    /// A field of `object` on an edge. Where the object is null, any value of the right type does.
+    fn incoming_field(&mut self, block: Block, object: Value, from: Block, field: usize) -> Value {
+        match self.fields_of(self.at_exit[from], self.incoming(block, object, from)) {
+            Some(fields) => self.resolve(self.fields[fields.at(field)]),
+            None => {
+                let like = self.graph.inputs(self.notes[object].model).get(field);
+                self.graph.constant(like.map_or(Type::I32, |&like| self.graph[like].ty), 0)
+            }
+        }
+    }
+
+    /// The fields of `object`, if no path to the merge has touched it: by far the usual case.
+    fn untouched_fields(&self, block: Block, object: Value) -> Option<Run> {
+        let mut on_edges =
+            self.cache.states.iter().map(|&from| self.fields_of(self.at_exit[from], object));
+        let first = on_edges.next()??;
+        (!self.graph.is_loop_header(block) && on_edges.all(|fields| fields == Some(first)))
+            .then_some(first)
     }
 
     fn settle_object(&mut self, block: Block, object: Value) {
+        if let Some(fields) = self.untouched_fields(block, object) {
+            return fields.range().for_each(|field| self.keep(self.resolve(self.fields[field])));
+        }
         if !self.stays_virtual(block, object) {
             self.collect(|this, from| this.incoming(block, object, from));
             return self.materialize_collected();
         }
-        for field in 0..self.graph.inputs(self.notes[object].model).len() {
+        for field in 0..self.field_count(object) {
             match self.agreed_field(block, object, field) {
                 Some(value) => self.keep(value),
                 None => self.materialize_collected(),
@@ -206,6 +238,9 @@ impl Analysis<'_, '_, '_> {
     }
 
     fn merged_status(&mut self, block: Block, object: Value) -> Status {
+        if let Some(fields) = self.untouched_fields(block, object) {
+            return Status::Virtual(fields.start);
+        }
         if !self.stays_virtual(block, object) {
             self.collect(|_, _| object);
             self.materialize_collected();
@@ -214,7 +249,7 @@ impl Analysis<'_, '_, '_> {
             return Status::Materialized(if agree { first } else { self.phi_of_collected(block) });
         }
         let start = self.fields.len();
-        for field in 0..self.graph.inputs(self.notes[object].model).len() {
+        for field in 0..self.field_count(object) {
             let value = self.agreed_field(block, object, field).unwrap_or_else(|| {
                 self.materialize_collected();
                 self.phi_of_collected(block)
@@ -226,20 +261,17 @@ impl Analysis<'_, '_, '_> {
 
     /// Collects a field from every edge, and returns its value if that needs no phi.
     fn agreed_field(&mut self, block: Block, object: Value, field: usize) -> Option<Value> {
-        self.collect(|this, from| match this.incoming_fields(block, object, from) {
-            Some(fields) => this.resolve(this.fields[fields.at(field)]),
-            // An earlier field held the object itself. The next round of settling sees that.
-            None => Value::NONE,
-        });
+        self.collect(|this, from| this.incoming_field(block, object, from, field));
         let first = self.cache.fields[0];
         let agree = self.cache.fields.iter().all(|&value| value == first);
         (agree && !self.doubts.contains(&Doubt::Varies(block, object, field))).then_some(first)
     }
 
-    fn collect(&mut self, value_on: impl Fn(&Self, Block) -> Value) {
+    fn collect(&mut self, value_on: impl Fn(&mut Self, Block) -> Value) {
         self.cache.fields.clear();
         for edge in 0..self.cache.states.len() {
-            self.cache.fields.push(value_on(self, self.cache.states[edge]));
+            let value = value_on(self, self.cache.states[edge]);
+            self.cache.fields.push(value);
         }
     }
 
@@ -278,14 +310,17 @@ impl Analysis<'_, '_, '_> {
         }
         for position in assumed.range() {
             let object = self.entries[position].object;
-            let (Some(at_header), Some(fields)) =
-                (self.fields_of(assumed, object), self.incoming_fields(header, object, latch))
+            let Some(at_header) = self
+                .fields_of(assumed, object)
+                .filter(|_| self.arrives_virtual(header, object, latch))
             else {
                 continue;
             };
-            for field in 0..fields.len() {
-                let (before, after) =
-                    (self.fields[at_header.at(field)], self.fields[fields.at(field)]);
+            for field in 0..at_header.len() {
+                let (before, after) = (
+                    self.fields[at_header.at(field)],
+                    self.incoming_field(header, object, latch, field),
+                );
                 if self.doubts.contains(&Doubt::Varies(header, object, field)) {
                     let (index, real) = (
                         self.graph[latch].phi_index as usize,
@@ -307,7 +342,9 @@ impl Analysis<'_, '_, '_> {
             };
             let is_shared = self.notes[object].home == header
                 && self.entries[assumed.range()].iter().any(shares);
-            if is_shared || self.incoming_fields(header, object, latch).is_none() {
+            if (is_shared && !self.is_null(incoming))
+                || !self.arrives_virtual(header, object, latch)
+            {
                 self.refuted.push(Doubt::Escapes(header, object));
             }
         }

@@ -10,6 +10,7 @@
 
 mod merge;
 mod state;
+mod uses;
 
 use hashbrown::{DefaultHashBuilder, HashSet};
 use zonetop_layer::Arena;
@@ -17,13 +18,13 @@ use zonetop_layer::Arena;
 use super::dead_code;
 use crate::collections::{Entity, Run, Table, ZoneVec};
 use crate::ir::analysis::{Loops, OpenLoops};
-use crate::ir::{Binary, Block, Exit, Graph, Node, Op, Type, Value};
-use crate::x64::Condition;
+use crate::ir::{Block, Exit, Graph, Op, Type, Value};
 use merge::{Doubt, MergeCache};
 use state::{Entry, MAX_FIELDS, Status};
 
 const MAX_WALKS: usize = 12;
-/// How many nodes all walks together may make, for each that the function has.
+const CHOOSY_WALKS: usize = 2;
+/// How many nodes and inputs all walks together may make, for each that the function has.
 const GROWTH_LIMIT: usize = 12;
 
 pub fn has_allocations(graph: &Graph<'_>) -> bool {
@@ -45,6 +46,9 @@ struct Notes {
 
 struct Analysis<'a, 'g, 'z> {
     graph: &'a mut Graph<'g>,
+    frequencies: &'a Table<'a, Block, f32>,
+    /// Whether a phi may still be refused just because keeping it virtual gains nothing.
+    is_choosy: bool,
     notes: Table<'z, Value, Notes>,
     /// The position of each block's first node. One more position follows its last.
     starts: Table<'z, Block, u32>,
@@ -70,12 +74,13 @@ pub fn analyze_escapes(graph: &mut Graph<'_>, scratch: &Arena) {
     dead_code::sweep(graph, scratch);
     let flow = graph.take_flow();
     let (notes, starts) = find_last_uses(graph, &flow.loops, scratch);
-    graph.flow = Some(flow);
     let blocks = graph.blocks.len();
-    let node_limit = graph.nodes.len() * (1 + GROWTH_LIMIT) + 1000;
+    let node_limit = (graph.nodes.len() + graph.pool.len()) * (1 + GROWTH_LIMIT) + 1000;
     let schedule = graph.take_schedule(scratch);
     let mut analysis = Analysis {
         graph,
+        frequencies: &flow.frequencies.of_block,
+        is_choosy: true,
         notes,
         starts,
         doubts: HashSet::new_in(scratch),
@@ -90,12 +95,15 @@ pub fn analyze_escapes(graph: &mut Graph<'_>, scratch: &Arena) {
         on_edges: ZoneVec::new_in(scratch),
         loads_replaced: 0,
     };
-    for _ in 0..MAX_WALKS {
+    for walk in 0..MAX_WALKS {
+        analysis.is_choosy = walk < CHOOSY_WALKS;
         if !analysis.walk(schedule, node_limit) {
             break;
         }
         if analysis.refuted.is_empty() {
-            return analysis.commit(scratch);
+            analysis.commit(scratch);
+            graph.flow = Some(flow);
+            return;
         }
         analysis.doubts.extend(analysis.refuted.drain(..));
     }
@@ -167,7 +175,7 @@ impl Analysis<'_, '_, '_> {
             {
                 self.close_loop(block, header, split(self.graph, header).0);
             }
-            if self.graph.nodes.len() > node_limit {
+            if self.graph.nodes.len() + self.graph.pool.len() > node_limit {
                 return false;
             }
         }
@@ -180,7 +188,11 @@ impl Analysis<'_, '_, '_> {
             && self.graph.inputs(value).len() <= MAX_FIELDS
             && self.make_room(block, position)
         {
-            let fields = Run::append(&mut self.fields, self.graph.inputs(value).iter().copied());
+            let is_present = self.graph.integer(Type::I32, 1);
+            let fields = Run::append(
+                &mut self.fields,
+                self.graph.inputs(value).iter().copied().chain([is_present]),
+            );
             self.notes[value].model = value;
             return self
                 .track(block, Entry { object: value, status: Status::Virtual(fields.start) });
@@ -196,47 +208,6 @@ impl Analysis<'_, '_, '_> {
             self.set_input(value, index, real);
         }
         self.graph.schedule.push(value);
-    }
-
-    /// What `node` comes to, if it is a harmless use of a virtual object.
-    fn simulate(&mut self, block: Block, node: &Node) -> Option<Value> {
-        let (state, [a, b, stored]) = (self.at_exit[block], node.inputs);
-        if let Op::Compare(condition @ (Condition::Equal | Condition::NotEqual)) = node.op {
-            self.fields_of(state, a).or(self.fields_of(state, b))?;
-            return Some(
-                self.graph.integer(Type::I32, ((a == b) == (condition == Condition::Equal)).into()),
-            );
-        }
-        let fields = self.fields_of(state, a)?;
-        let shape = self.graph[self.notes[a].model].imm;
-        match node.op {
-            Op::Load(_) if self.graph.reads_length(shape, node) => {
-                Some(self.graph.integer(Type::I32, fields.len() as i64))
-            }
-            Op::Load(access) => {
-                let field =
-                    self.fields[fields.at(self.graph.field_index(shape, fields.len(), node)?)];
-                self.loads_replaced += 1;
-                self.graph.reloaded(access, node.ty, self.resolve(field))
-            }
-            Op::Store(_) => {
-                let index = self.graph.field_index(shape, fields.len(), node)?;
-                let copy = self.fields.len();
-                self.fields.extend_from_within(fields.range());
-                self.fields[copy + index] = stored;
-                self.set_status(state, a, Status::Virtual(copy as u32));
-                Some(a)
-            }
-            Op::TypeTest(test) => {
-                let passes = self.graph.shape_passes(shape, test, node.imm)?;
-                Some(self.graph.integer(Type::I32, passes.into()))
-            }
-            Op::Check(_) => Some(a),
-            Op::Binary(Binary::And) if self.graph[b].integer() == Some(1) => {
-                Some(self.graph.integer(Type::I32, 0))
-            }
-            _ => None,
-        }
     }
 
     fn resolve(&self, mut value: Value) -> Value {

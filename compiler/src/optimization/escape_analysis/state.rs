@@ -1,6 +1,7 @@
 //! A state: the objects that are tracked at one point, and how each stands there.
 
-use super::Analysis;
+use super::merge::Doubt;
+use super::{Analysis, Notes};
 use crate::abi::object::Shape;
 use crate::collections::{Entity, Run, ZoneVec};
 use crate::ir::{Access, Block, Node, Op, Region, Type, Value};
@@ -18,7 +19,8 @@ pub struct Entry {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Status {
-    /// Its fields start here in `Analysis::fields`.
+    /// Its fields start here in `Analysis::fields`. One more follows them, its *presence*: an `I32`
+    /// that is zero on the paths where a phi has made it null.
     Virtual(u32),
     Materialized(Value),
 }
@@ -52,7 +54,16 @@ impl Analysis<'_, '_, '_> {
     /// The fields of `object`, if it is virtual.
     pub(super) fn fields_of(&self, state: Run, object: Value) -> Option<Run> {
         let Status::Virtual(start) = self.status_of(state, object)? else { return None };
-        Some(Run { start, end: start + self.graph.inputs(self.notes[object].model).len() as u32 })
+        Some(Run { start, end: start + self.field_count(object) as u32 })
+    }
+
+    /// With the presence.
+    pub(super) fn field_count(&self, object: Value) -> usize {
+        self.graph.inputs(self.notes[object].model).len() + 1
+    }
+
+    pub(super) fn presence(&self, fields: Run) -> Value {
+        self.fields[fields.end as usize - 1]
     }
 
     /// Adds an object to the state of the current block.
@@ -109,7 +120,7 @@ impl Analysis<'_, '_, '_> {
     /// The real value of `value` at the end of the current block as it stands.
     pub(super) fn materialize_here(&mut self, block: Block, value: Value) -> Value {
         let nodes = self.graph.nodes.len();
-        let real = self.materialize(self.at_exit[block], value);
+        let real = self.materialize(block, value);
         if self.graph.nodes.len() > nodes {
             // An object allocated in the block that made it is the same on every later path.
             for position in self.at_exit[block].range() {
@@ -130,17 +141,19 @@ impl Analysis<'_, '_, '_> {
     /// The real value of `value` as `block`, which has been visited, jumps to its successor.
     pub(super) fn materialize_on_edge(&mut self, block: Block, value: Value) -> Value {
         let start = self.graph.schedule.len();
-        let real = self.materialize(self.at_exit[block], value);
+        let real = self.materialize(block, value);
         self.on_edges.extend(self.graph.schedule.drain(start..).map(|value| (block, value)));
         real
     }
 
-    fn materialize(&mut self, state: Run, value: Value) -> Value {
+    fn materialize(&mut self, block: Block, value: Value) -> Value {
         let mut deferred = ZoneVec::new_in(*self.fields.allocator());
-        let real = self.allocate(state, value, 0, &mut deferred);
+        let real = self.allocate(block, value, 0, &mut deferred);
         while let Some(Deferred { object, field, value }) = deferred.pop() {
             let [real, value] =
-                [object, value].map(|value| self.allocate(state, value, 0, &mut deferred));
+                [object, value].map(|value| self.allocate(block, value, 0, &mut deferred));
+            let real =
+                if self.graph[real].op == Op::Select { self.graph[real].inputs[1] } else { real };
             let (region, index, offset) = match &self.graph.module.shapes
                 [self.graph[real].imm as usize]
             {
@@ -160,12 +173,12 @@ impl Analysis<'_, '_, '_> {
     /// Allocates what `value` holds, then `value`. `waiting` are the objects that hold it.
     fn allocate(
         &mut self,
-        state: Run,
+        block: Block,
         value: Value,
         waiting: Entries,
         deferred: &mut ZoneVec<'_, Deferred>,
     ) -> Value {
-        let object = self.resolve(value);
+        let (state, object) = (self.at_exit[block], self.resolve(value));
         let Some(position) = self.position_in(state, object) else { return object };
         if let Status::Materialized(real) = self.entries[state.at(position)].status {
             return real;
@@ -174,7 +187,7 @@ impl Analysis<'_, '_, '_> {
             (self.fields_of(state, object).unwrap_or_default(), waiting | 1 << position);
         let shape = self.graph[self.notes[object].model].imm;
         let mut inputs = [Value::NONE; MAX_FIELDS];
-        for (field, input) in inputs.iter_mut().enumerate().take(fields.len()) {
+        for (field, input) in inputs.iter_mut().enumerate().take(fields.len() - 1) {
             let (value, mut reached) = (self.fields[fields.at(field)], 0);
             // Every cycle has a mutable field, and only there can it be closed later.
             let is_mutable = match &self.graph.module.shapes[shape as usize] {
@@ -185,14 +198,24 @@ impl Analysis<'_, '_, '_> {
                 self.reach(state, value, &mut reached);
             }
             *input = if reached & waiting == 0 {
-                self.allocate(state, value, waiting, deferred)
+                self.allocate(block, value, waiting, deferred)
             } else {
                 deferred.push(Deferred { object, field, value });
                 self.graph.constant(Type::Ref, 0)
             };
         }
-        let inputs = Run::append(&mut self.graph.pool, inputs.into_iter().take(fields.len()));
+        let inputs = Run::append(&mut self.graph.pool, inputs.into_iter().take(fields.len() - 1));
         let real = self.graph.append(Node::pooled(Op::New, Type::Ref, inputs).with_imm(shape));
+        let null = self.graph.constant(Type::Ref, 0);
+        let real = self.graph.select(self.presence(fields), real, null);
+        let Notes { home, model, .. } = self.notes[object];
+        if self.is_choosy
+            && model != object
+            && self.frequencies[block] >= 0.5 * self.frequencies[home]
+        {
+            // Allocating where the phi's inputs are made would have cost no more.
+            self.refuted.push(Doubt::Escapes(home, object));
+        }
         self.entries[state.at(position)].status = Status::Materialized(real);
         self.notes[object].was_materialized = true;
         real

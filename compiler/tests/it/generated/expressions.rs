@@ -190,13 +190,27 @@ impl Generator {
 
     /// Never null.
     pub(super) fn reference(&self, depth: usize) -> Piece<Reference> {
-        match self.below(if depth == 0 { 3 } else { 9 }) {
+        match self.below(if depth == 0 { 3 } else { 10 }) {
             0 if self.below(self.privacy) == 0 => global_object(),
             0..=2 => {
                 let local = self.below(self.references);
                 piece(format!("(local.get $r{local})"), move |frame| Ok(frame.references[local]))
             }
             3..=5 => self.new_node(depth - 1),
+            9 => {
+                let (Piece(test, holds), Piece(left, a), Piece(right, b)) = (
+                    self.condition(depth - 1),
+                    self.reference(depth - 1),
+                    self.reference(depth - 1),
+                );
+                let optional = format!(
+                    "(if (result (ref null $node)) {test} (then {left}) (else (ref.null none)))"
+                );
+                piece(
+                    format!("(block (result (ref $node)) (br_on_non_null 0 {optional}) {right})"),
+                    move |frame| if holds(frame)? { a(frame) } else { b(frame) },
+                )
+            }
             6 => {
                 let (Piece(test, holds), Piece(left, a), Piece(right, b)) = (
                     self.condition(depth - 1),
