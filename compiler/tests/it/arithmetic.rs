@@ -88,3 +88,83 @@ macro_rules! check_with_constants {
 
 check_with_constants!(operators_on_32_bit_constants, "i32", i32, u32);
 check_with_constants!(operators_on_64_bit_constants, "i64", i64, u64);
+
+/// Each conversion and float operator must fold to what it gives at run time.
+#[test]
+fn constant_operands_give_the_results_of_variable_ones() {
+    const INTEGERS: [&str; 6] = ["0", "1", "-1", "-16385", "0x7FFFFFFF", "-0x80000000"];
+    const FLOATS: [&str; 9] =
+        ["0", "-0", "0.1", "-1.5", "0x1p-140", "4294967295", "-1e19", "1e38", "inf"];
+    let operands = |ty: &str| match ty {
+        "i32" => INTEGERS.to_vec(),
+        "i64" => [&INTEGERS[..], &["0x7FFFFFFFFFFFFFFF", "0x8000008000000001", "0x20000020000001"]]
+            .concat(),
+        _ => FLOATS.to_vec(),
+    };
+    let mut operators = Vec::new();
+    for (integer, float) in [("i32", "f32"), ("i32", "f64"), ("i64", "f32"), ("i64", "f64")] {
+        for sign in ["s", "u"] {
+            operators.push((format!("{float}.convert_{integer}_{sign}"), integer, 1, float));
+            operators.push((format!("{integer}.trunc_sat_{float}_{sign}"), float, 1, integer));
+        }
+    }
+    for ty in ["i32", "i64"] {
+        operators.extend(
+            ["clz", "ctz", "popcnt", "extend8_s", "extend16_s"]
+                .map(|name| (format!("{ty}.{name}"), ty, 1, ty)),
+        );
+        operators.extend(
+            ["eq", "lt_s", "lt_u", "ge_s", "gt_u"]
+                .map(|name| (format!("{ty}.{name}"), ty, 2, "i32")),
+        );
+    }
+    for ty in ["f32", "f64"] {
+        operators.extend(
+            ["abs", "neg", "sqrt", "floor", "nearest"]
+                .map(|name| (format!("{ty}.{name}"), ty, 1, ty)),
+        );
+        operators.extend(
+            ["add", "sub", "mul", "div", "min", "max", "copysign"]
+                .map(|name| (format!("{ty}.{name}"), ty, 2, ty)),
+        );
+        operators.extend(["eq", "lt", "ge"].map(|name| (format!("{ty}.{name}"), ty, 2, "i32")));
+    }
+    let others = [
+        ("f32.demote_f64", "f64"),
+        ("f64.promote_f32", "f32"),
+        ("i32.wrap_i64", "i64"),
+        ("i64.extend_i32_u", "i32"),
+    ];
+    operators.extend(others.map(|(name, from)| (name.into(), from, 1, &name[..3])));
+
+    let (mut module, mut assertions) = (String::new(), String::new());
+    for (name, ty, arity, result) in operators {
+        let (parameters, inputs) = (
+            format!("(param {ty})").repeat(arity),
+            ["(local.get 0)", "(local.get 1)"][..arity].concat(),
+        );
+        let bits = match result {
+            "f32" => "(i64.extend_i32_u (i32.reinterpret_f32))",
+            "f64" => "(i64.reinterpret_f64)",
+            "i32" => "(i64.extend_i32_u)",
+            _ => "",
+        };
+        write!(module, "(func ${name} {parameters} (result i64) ({name} {inputs}) {bits}) (func (export \"{name}\") (result i32) (i32.const 1)").unwrap();
+        for (a, b) in operands(ty)
+            .into_iter()
+            .flat_map(|a| operands(ty).into_iter().map(move |b| (a, b)))
+            .filter(|(a, b)| arity == 2 || a == b)
+        {
+            let constants =
+                [format!("({ty}.const {a})"), format!("({ty}.const {b})")][..arity].concat();
+            write!(module, "(i32.and (i64.eq (call ${name} {constants}) (block (result i64) ({name} {constants}) {bits})))").unwrap();
+        }
+        module += ")\n";
+        writeln!(assertions, "(assert_return (invoke \"{name}\") (i32.const 1))").unwrap();
+    }
+    assert_script_passes(
+        "constants",
+        &format!("(module {module})\n{assertions}"),
+        &verifying(&["inlining"]),
+    );
+}

@@ -81,7 +81,7 @@ impl Graph<'_> {
         let convert = by_width(ty, Cvtsi2ss, Cvtsi2sd);
         let wide = self.widen(x);
         let small = self.native(convert, ty, [wide]);
-        if self.upper_bound(wide) <= i64::MAX as u64 {
+        if self.upper_bound(x) <= i64::MAX as u64 {
             return small;
         }
         // Halve it, keeping the lost bit so that it still decides the rounding, and double that.

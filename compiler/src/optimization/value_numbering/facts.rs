@@ -111,8 +111,13 @@ impl<'a, 'z> Facts<'a, 'z> {
             }
             Question::Compare(Below, index, length) if known.is_none() => {
                 let (fact, is_less) = self.recall(block, Question::Compare(Less, index, length))?;
-                (is_less && self.counts_up_from_zero(graph, index, fact.answered_in[1]))
-                    .then_some(true)
+                let is_natural = || {
+                    graph[index].integer().map_or_else(
+                        || self.counts_up_from_zero(graph, index, fact.answered_in[1]),
+                        |index| index >= 0,
+                    )
+                };
+                (is_less && is_natural()).then_some(true)
             }
             _ => known.map(|(_, answer)| answer),
         }
