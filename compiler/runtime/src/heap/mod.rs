@@ -4,6 +4,7 @@
 //! full one compacts the old space. The heap knows nothing of stacks or instances: its owner
 //! finds the roots.
 
+mod bitmap;
 pub mod cards;
 mod compact;
 pub mod object;
@@ -110,8 +111,7 @@ impl Heap {
     /// The top and limit for generated code to allocate between. It must be handed back through
     /// `take_back` before the heap is used again.
     pub fn lend(&self) -> (u32, u32) {
-        let closed = self.config.gc_stress || self.old.used_bytes() > self.threshold;
-        (self.young.eden.end, if closed { 0 } else { self.young.limit })
+        (self.young.eden.end, if self.config.gc_stress { 0 } else { self.young.limit })
     }
 
     pub fn take_back(&mut self, top: u32) {
@@ -154,33 +154,29 @@ impl Heap {
             self.create_spaces().ok_or(out_of_heap(0))?;
         }
         let stress = self.config.gc_stress && running;
-        let old_is_full = |heap: &Self| {
-            old_bytes.saturating_add(heap.old.used_bytes().into()) > heap.threshold.into()
-        };
+        let old_is_full =
+            old_bytes.saturating_add(self.old.used_bytes().into()) > self.threshold.into();
         let young_is_full = space == Space::Young && bytes > self.young.room().into();
-        if !(stress || young_is_full || old_is_full(self)) {
+        if !(stress || young_is_full || (space == Space::Old && old_is_full)) {
             return Ok(());
         }
         let start = Instant::now();
         self.stats.collections += 1;
-        let mut full = old_is_full(self);
-        full |= stress && self.stats.collections.is_multiple_of(STRESS_FULL_PERIOD);
-        // SAFETY: the caller's promise.
-        let collected = unsafe {
+        let mut collected = Ok(());
+        // SAFETY: the caller's promise. The young space is collected only while the old is not full.
+        unsafe {
             if self.config.gc_stress {
                 self.find_roots(true, &mut find_roots);
                 self.verify(&self.roots.slots).map_err(Cause::Internal)?;
             }
-            if !full {
-                self.collect_young(false, &mut find_roots);
+            if old_is_full || (stress && self.stats.collections.is_multiple_of(STRESS_FULL_PERIOD))
+            {
+                collected = self.collect_old(old_bytes, &mut find_roots).map_err(out_of_heap);
             }
-            if full || old_is_full(self) {
-                self.collect_young(true, &mut find_roots);
-                self.collect_old(old_bytes, &mut find_roots).map_err(out_of_heap)
-            } else {
-                Ok(())
+            if collected.is_ok() && (stress || young_is_full) {
+                self.collect_young(&mut find_roots);
             }
-        };
+        }
         self.stats.collection_time += start.elapsed();
         collected
     }
@@ -196,23 +192,22 @@ impl Heap {
     fn find_roots(&mut self, complete: bool, find: &mut impl FnMut(&mut Roots)) {
         let roots = &mut self.roots;
         roots.slots.clear();
-        (roots.complete, roots.wanted, roots.examined) = (complete, self.young.span(), 0);
+        (roots.complete, roots.wanted, roots.examined) =
+            (complete, Span::new(self.young.used()), 0);
         find(roots);
     }
 
-    unsafe fn collect_young(&mut self, promote_all: bool, find: &mut impl FnMut(&mut Roots)) {
+    unsafe fn collect_young(&mut self, find: &mut impl FnMut(&mut Roots)) {
         self.find_roots(false, find);
         let Self { young, old, roots, scratch, .. } = self;
         // SAFETY: these are all the roots, and the old region is kept long enough.
-        let done = unsafe { scavenge::scavenge(young, old, &roots.slots, promote_all, scratch) };
+        let done = unsafe { scavenge::scavenge(young, old, &roots.slots, scratch) };
         if self.config.gc_stress {
             return young.restart_poisoned(done.survivors);
         }
         young.restart(done.survivors);
-        if !promote_all {
-            let searched = done.scanned_bytes / 4 + old.used_bytes() / (16 * cards::CARD_BYTES);
-            young.adapt((done.copied_bytes + searched).saturating_add(roots.examined as u32));
-        }
+        let searched = done.scanned_bytes / 4 + old.used_bytes() / (16 * cards::CARD_BYTES);
+        young.adapt((done.copied_bytes + searched).saturating_add(roots.examined as u32));
     }
 
     /// Fails with the live bytes if `wanted` more do not fit beside them.
@@ -223,9 +218,10 @@ impl Heap {
     ) -> Result<(), u32> {
         self.stats.full_collections += 1;
         self.find_roots(true, find);
-        // SAFETY: these are all the roots, and the young space has just been emptied.
-        let marks = unsafe { Marks::trace(&self.old, &self.roots.slots) };
-        let live = marks.live_bytes;
+        // SAFETY: these are all the roots.
+        let marks =
+            unsafe { Marks::trace(self.old.used(), self.young.used(), &mut self.roots.slots) };
+        let live = marks.old_bytes + marks.young_bytes;
         if wanted.saturating_add(live.into()) > self.config.max_heap_bytes {
             return Err(live);
         }

@@ -45,14 +45,13 @@ pub unsafe fn scavenge(
     young: &Young,
     old: &mut Old,
     roots: &[*mut u32],
-    promote_all: bool,
     scratch: &mut Scratch,
 ) -> Scavenged {
     let (spare, old_top) = (young.spare(), old.top);
     let survivor_space = Span::new(spare.clone());
     let mut scavenger = Scavenger {
-        from: young.span(),
-        eden: if promote_all { Span::default() } else { Span::new(young.eden.clone()) },
+        from: Span::new(young.used()),
+        eden: Span::new(young.eden.clone()),
         old,
         spare: spare.clone(),
         pending: std::mem::take(&mut scratch.pending),

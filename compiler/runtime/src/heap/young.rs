@@ -6,7 +6,7 @@ use std::ops::Range;
 use zonetop_compiler::abi::object::ALLOCATION_SLACK;
 
 use super::cards;
-use super::object::{Span, pointer};
+use super::object::pointer;
 use crate::machine::low::{Placement, Region};
 
 /// Half of a usual second-level cache.
@@ -59,9 +59,9 @@ impl Young {
     }
 
     /// Covers every young object, but not the spare survivor space.
-    pub fn span(&self) -> Span {
+    pub fn used(&self) -> Range<u32> {
         let (eden, survivors) = (&self.eden, &self.survivors);
-        Span::new(eden.start.min(survivors.start)..eden.end.max(survivors.end))
+        eden.start.min(survivors.start)..eden.end.max(survivors.end)
     }
 
     /// Where the next collection may put survivors.
