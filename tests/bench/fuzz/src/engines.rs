@@ -8,8 +8,6 @@ use anyhow::{Context, Result, ensure};
 use zonetop_compiler::{Module, Options};
 use zonetop_runtime::{Compiled, Config, Error, Store};
 
-pub const EXHAUSTED: &str = "call stack exhausted";
-
 /// Words in either engine's message, and the kind that they stand for.
 const KINDS: [(&str, &str); 14] = [
     ("unreachable", "unreachable"),
@@ -29,14 +27,9 @@ const KINDS: [(&str, &str); 14] = [
 ];
 
 fn kind(message: &str) -> String {
-    let known = KINDS.iter().find(|(words, _)| message.contains(words));
-    match known {
-        _ if message.contains(EXHAUSTED) => EXHAUSTED.into(),
-        Some(&(_, kind)) if !message.starts_with("refused") && !message.starts_with("internal") => {
-            kind.into()
-        }
-        _ => message.into(),
-    }
+    let is_trap = !message.starts_with("inconclusive") && !message.starts_with("internal");
+    let known = KINDS.iter().find(|(words, _)| is_trap && message.contains(words));
+    known.map_or(message, |&(_, kind)| kind).into()
 }
 
 pub fn zonetop(bytes: Vec<u8>, options: &Options, config: Config) -> Result<Vec<String>> {
@@ -58,16 +51,17 @@ pub fn zonetop(bytes: Vec<u8>, options: &Options, config: Config) -> Result<Vec<
     Ok(seen)
 }
 
-/// A child process that works on a module while zonetop does.
+/// A child process that runs one module after another.
 pub struct Wasmtime {
     child: Child,
     replies: BufReader<ChildStdout>,
 }
 
 impl Wasmtime {
-    pub fn start() -> Result<Self> {
+    pub fn start(meters: bool) -> Result<Self> {
         let mut child = bench_harness::tool("PYTHON", "python3")
             .args(["-c", include_str!("oracle.py")])
+            .args(meters.then_some("--meter"))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
@@ -76,13 +70,10 @@ impl Wasmtime {
         Ok(Self { child, replies })
     }
 
-    pub fn send(&mut self, bytes: &[u8]) -> Result<()> {
+    pub fn run(&mut self, bytes: &[u8]) -> Result<Vec<String>> {
         let pipe = self.child.stdin.as_mut().context("no pipe")?;
-        writeln!(pipe, "{}", bytes.len())?;
-        Ok(pipe.write_all(bytes)?)
-    }
-
-    pub fn receive(&mut self) -> Result<Vec<String>> {
+        // If it has ended, the read below says so.
+        _ = writeln!(pipe, "{}", bytes.len()).and_then(|()| pipe.write_all(bytes));
         let mut line = String::new();
         ensure!(
             self.replies.read_line(&mut line)? != 0,

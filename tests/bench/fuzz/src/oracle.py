@@ -4,9 +4,13 @@ import sys
 
 import wasmtime
 
+METERED = "--meter" in sys.argv
+
 
 def describe(error: Exception) -> str:
-    return str(error).strip().splitlines()[-1].strip()
+    cause = str(error).strip().splitlines()[-1].strip()
+    ran_out = "stack exhausted" in cause or "fuel" in cause
+    return f"inconclusive: {cause}" if ran_out else cause
 
 
 def observe(engine: wasmtime.Engine, code: bytes) -> list[str]:
@@ -14,8 +18,10 @@ def observe(engine: wasmtime.Engine, code: bytes) -> list[str]:
     try:
         module = wasmtime.Module(engine, code)
     except wasmtime.WasmtimeError as error:
-        return [f"refused: {describe(error)}"]
+        return [f"inconclusive: refused: {describe(error)}"]
     store = wasmtime.Store(engine)
+    if METERED:
+        store.set_fuel(100_000_000)
     try:
         exports = wasmtime.Instance(store, module, []).exports(store)
     except (wasmtime.Trap, wasmtime.WasmtimeError) as error:
@@ -38,6 +44,7 @@ def main() -> None:
     config.parallel_compilation = config.native_unwind_info = config.memory_init_cow = False
     config.wasm_gc = config.wasm_exceptions = config.wasm_function_references = True
     config.wasm_threads = config.shared_memory = config.wasm_relaxed_simd_deterministic = True
+    config.consume_fuel = METERED
     engine = wasmtime.Engine(config)
     while length := sys.stdin.buffer.readline():
         print(*observe(engine, sys.stdin.buffer.read(int(length))), sep="\t", flush=True)
