@@ -35,12 +35,22 @@ impl Ticker {
 
     #[inline(always)]
     pub(crate) fn ticks(self) -> u64 {
-        #[cfg(target_arch = "x86_64")]
-        if self.uses_counter {
+        if self.is_counter() { self.counter() } else { monotonic_ns().saturating_sub(self.origin) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_counter(self) -> bool {
+        cfg!(target_arch = "x86_64") && self.uses_counter
+    }
+
+    /// The ticks, if they come from the processor's counter.
+    #[inline(always)]
+    pub(crate) fn counter(self) -> u64 {
+        cfg_select! {
             // SAFETY: every x86-64 processor has the instruction.
-            return unsafe { std::arch::x86_64::_rdtsc() }.saturating_sub(self.origin);
+            target_arch = "x86_64" => { unsafe { std::arch::x86_64::_rdtsc() }.saturating_sub(self.origin) }
+            _ => { unreachable!("only x86-64's counter is used") }
         }
-        monotonic_ns().saturating_sub(self.origin)
     }
 
     /// Reads both clocks, and keeps the tightest of three tries in case one was interrupted.

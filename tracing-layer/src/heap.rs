@@ -122,6 +122,12 @@ impl HeapCounters {
         }
     }
 
+    /// The same as [`HeapReading::traffic`], for the owning thread.
+    #[inline(always)]
+    pub(crate) fn traffic(&self) -> u64 {
+        self.allocated.load(Relaxed).wrapping_add(self.freed.load(Relaxed))
+    }
+
     pub(crate) fn read_and_restart(&self) -> HeapReading {
         let reading = self.read();
         self.highest.store(reading.level() as u64, Release);

@@ -155,11 +155,11 @@ impl Link {
     }
 
     /// Tells a thread that its zone has moved away. Gives false if the thread has ended.
-    pub(crate) fn tell_adopted(&self, thread: u64, zone: u64) -> bool {
+    pub(crate) fn tell_adopted(&self, thread: u64, zone: u64, used: u64) -> bool {
         let threads = lock(&self.threads);
         let Some(shared) = threads.get(&thread) else { return false };
         let mut adopted = lock(&shared.adopted);
-        adopted.push(zone);
+        adopted.push((zone, used));
         shared.any_adopted.store(true, Relaxed);
         true
     }
@@ -208,7 +208,7 @@ fn install_process_hooks() {
     /// Gives the collector time to write the last moments. Sleeping is safe in a handler.
     extern "C" fn before_abort(signal: libc::c_int) {
         if running() != NONE {
-            std::thread::sleep(collect::ROUND * 5 + Duration::from_millis(30));
+            std::thread::sleep(collect::ROUND * 2 + Duration::from_millis(60));
         }
         // SAFETY: the default action is back in place, and is taken when the handler returns.
         unsafe { libc::raise(signal) };

@@ -132,6 +132,26 @@ fn short_programs_lose_nothing() {
 }
 
 #[test]
+fn a_compiler_outlives_one_daemon_is_seen_stuck_by_the_next_and_is_killed() {
+    let Recording { mut command, folder, .. } = in_child(|| {
+        let _profiler = zonetop_layer::init();
+        let _function = info_span!("compile", function = "monster").entered();
+        std::thread::sleep(Duration::from_secs(60));
+    });
+    let mut daemon = Daemon::start(folder.path(), |command| command);
+    let mut child = command.env("ZONETOP", &daemon.socket).spawn().unwrap();
+    daemon.watch_until(|profile| !profile.unfinished().is_empty());
+    assert!(daemon.stop().0);
+    let mut daemon = Daemon::start(folder.path(), |command| command);
+    daemon.watch_until(|profile| !profile.unfinished().is_empty());
+    child.kill().unwrap();
+    child.wait().unwrap();
+    daemon.watch_until(|profile| profile.health().killed_processes == 1);
+    assert!(daemon.stop().0);
+    assert_eq!(daemon.report()["unfinished"][0]["function"], "monster");
+}
+
+#[test]
 fn bad_clients_do_not_disturb_good_ones() {
     let folder = TempDir::new().unwrap();
     let mut daemon = Daemon::start(folder.path(), |command| command);

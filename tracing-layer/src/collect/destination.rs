@@ -9,12 +9,14 @@ use super::Sink;
 use crate::warn;
 
 impl Sink {
-    /// The sink that `ZONETOP=PATH` asks for. A socket is connected to, and a folder gets a file
-    /// named after the process. A file that holds anything is never overwritten: the trace goes
-    /// beside it, as `NAME.PID.ztrace`.
+    /// The sink that `ZONETOP=PATH` asks for. A socket is connected to, as is a missing path that
+    /// ends in `.sock`, and a folder gets a file named after the process. A file that holds anything
+    /// is never overwritten: the trace goes beside it, as `NAME.PID.ztrace`.
     pub fn at(path: &Path) -> io::Result<Self> {
         match fs::metadata(path).map(|metadata| metadata.file_type()) {
             Ok(kind) if kind.is_socket() => Self::socket(path),
+            // A trace left in the place of a daemon that is down would keep it from starting.
+            Err(_) if path.extension() == Some("sock".as_ref()) => Self::socket(path),
             Ok(kind) if kind.is_dir() => {
                 let program = std::env::args_os().next().map(PathBuf::from).unwrap_or_default();
                 let stem = program.file_stem().unwrap_or("trace".as_ref());
@@ -24,10 +26,10 @@ impl Sink {
             }
             Ok(kind) if !kind.is_file() => {
                 // Opening a pipe waits for its reader, so the writer thread does it.
-                let device = path.to_owned();
+                let mut device = Some(path.to_owned());
                 Self::with_writer(
                     path,
-                    move || File::options().write(true).open(device),
+                    move || Some(File::options().write(true).open(device.take()?)),
                     |_, _| false,
                 )
             }

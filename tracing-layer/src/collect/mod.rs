@@ -2,6 +2,7 @@
 
 mod destination;
 mod host;
+mod names;
 mod sink;
 mod transcriber;
 
@@ -16,11 +17,12 @@ use crate::format::{Block, Encoder, Event};
 use crate::record::raw::RawBlock;
 use crate::session::Message;
 use host::ResidentMemory;
+use names::StaticNames;
 pub use sink::Sink;
-use transcriber::{Round, StaticNames, Transcriber};
+use transcriber::{Round, Transcriber};
 
 /// The longest that an event waits to be written.
-pub(crate) const ROUND: Duration = Duration::from_millis(10);
+pub(crate) const ROUND: Duration = Duration::from_millis(20);
 /// Busy threads cause rounds sooner; their events are gathered into blocks of about this many.
 const BLOCK_EVENTS: u64 = 50_000;
 /// How often a block is written though nothing has happened, so that readers see time pass.

@@ -2,10 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
-use std::os::unix::net::UnixStream;
+use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 
@@ -16,6 +16,9 @@ use crate::session::lock;
 const QUEUED_BLOCKS: usize = 64;
 /// A sink that takes nothing for this long is stalled.
 const PATIENCE: Duration = Duration::from_secs(2);
+
+/// How often to try again to open an output that is gone.
+const RETRY: Duration = Duration::from_millis(100);
 
 /// A destination for a recording: a channel in this process, a file or a Unix socket.
 pub struct Sink {
@@ -64,24 +67,27 @@ impl Sink {
         let rewind = |file: &mut File, len| {
             file.set_len(len).and_then(|()| file.seek(SeekFrom::Start(len))).is_ok()
         };
-        Self::with_writer(path, move || Ok(file), rewind)
+        let mut file = Some(Ok(file));
+        Self::with_writer(path, move || file.take(), rewind)
     }
 
-    /// Streams a trace to the Unix socket at `path`. It connects in the background.
+    /// Streams a trace to the Unix socket at `path`. It connects in the background, and again
+    /// if the listener is restarted.
     pub fn socket(path: &Path) -> io::Result<Self> {
-        let address = PathBuf::from(path);
-        Self::with_writer(path, move || UnixStream::connect(address), |_, _| false)
+        let address = short_or_absolute(path);
+        Self::with_writer(path, move || Some(UnixStream::connect(&address)), |_, _| false)
     }
 
+    /// `open` gives `None` once the output cannot be opened again.
     pub(super) fn with_writer<W: Write + 'static>(
         path: &Path,
-        open: impl FnOnce() -> io::Result<W> + Send + 'static,
+        open: impl FnMut() -> Option<io::Result<W>> + Send + 'static,
         rewind: fn(&mut W, u64) -> bool,
     ) -> io::Result<Self> {
         let (sink, blocks) = Self::channel();
         let writer = Arc::new(Writer::default());
         let shared = writer.clone();
-        host::spawn_without_signals("zonetop-write", move || shared.run(open(), rewind, &blocks))?;
+        host::spawn_without_signals("zonetop-write", move || shared.run(open, rewind, &blocks))?;
         Ok(Self { description: path.display().to_string(), writer: Some(writer), ..sink })
     }
 
@@ -143,16 +149,20 @@ impl Loss {
 impl Writer {
     fn run<W: Write>(
         &self,
-        output: io::Result<W>,
+        mut open: impl FnMut() -> Option<io::Result<W>>,
         rewind: fn(&mut W, u64) -> bool,
         blocks: &Receiver<Block>,
     ) {
         let fail = |error: &io::Error| {
             lock(&self.progress).error.get_or_insert_with(|| error.to_string());
         };
-        let mut output = output.and_then(BlockWriter::new).inspect_err(fail).ok();
+        let mut start = || open()?.and_then(BlockWriter::new).inspect_err(fail).ok();
+        let (mut output, mut tried) = (start(), Instant::now());
         let mut loss = Loss::default();
         for block in blocks {
+            if output.is_none() && (block.header().last || tried.elapsed() >= RETRY) {
+                (output, tried) = (start(), Instant::now());
+            }
             loss.deliver(&block, |block| {
                 let Some(writer) = &mut output else { return false };
                 let written = writer.write(block).inspect_err(fail).is_ok();
@@ -168,6 +178,12 @@ impl Writer {
             self.advanced.notify_all();
         }
     }
+}
+
+/// An absolute path still holds after the program changes folder, but a socket's must be short.
+fn short_or_absolute(path: &Path) -> PathBuf {
+    let absolute = std::path::absolute(path).ok();
+    absolute.filter(|path| SocketAddr::from_pathname(path).is_ok()).unwrap_or_else(|| path.into())
 }
 
 impl std::fmt::Debug for Sink {

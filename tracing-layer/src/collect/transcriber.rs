@@ -4,19 +4,21 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
-use std::{ptr, slice};
 
 use crossbeam_channel::Sender;
-use foldhash::HashMap;
-use tracing::Metadata;
 
+use super::names::{StaticNames, static_text};
 use crate::clock::Interval;
-use crate::format::{Event, Function, Name, ThreadEncoder};
+use crate::format::{Event, Function, ThreadEncoder};
 use crate::heap::HeapReading;
 use crate::record::raw::{BLOCK_WORDS, NO_SIZE, RawBlock, Shared, TAG_BITS, tag};
+use crate::session::lock;
 
 /// Shorter gaps between the CPU clock and the wall clock are noise in reading them.
 const OFF_CPU_FLOOR_NS: u64 = 5_000;
+
+/// Room in the encoder is made for this many words of records at a time.
+const BATCH_WORDS: usize = 256;
 
 /// What all threads share in one round of the collector.
 pub(super) struct Round<'collector> {
@@ -102,37 +104,20 @@ impl Transcriber {
             if ticks > round.interval.end.ticks {
                 break Stop::Future;
             }
-            words.take::<1>();
             let time = round.interval.ns(ticks);
-            // The commonest records call `event` with a constant, which lets it shrink to their case.
-            match tag {
-                tag::ENTER => {
-                    let name = round.names.span(words.take(), output);
-                    output.event(time, Event::Enter { name, resumed: false });
-                }
-                tag::EXIT => output.event(time, Event::Exit),
-                tag::ZONE_TAKE => {
-                    round.saw_zones = true;
-                    let ([zone], name) = (words.take(), round.names.text(words.take(), output));
-                    output.event(time, Event::ZoneTake { zone, name });
-                }
-                tag::ZONE_SIZE => {
-                    let [zone, used, reserved] = words.take();
-                    output.event(time, Event::ZoneSize { zone, used, reserved });
-                }
-                tag::ZONE_RETURN => {
-                    let [zone] = words.take();
-                    output.event(time, Event::ZoneReturn { zone });
-                }
-                tag::NEXT_BLOCK => break Stop::NextBlock,
-                _ => {
-                    if let Some(event) = self.rare_event(tag, time, &mut words, output, round) {
-                        output.event(time, event);
-                    }
-                    if tag == tag::THREAD_END {
-                        break Stop::ThreadEnd;
-                    }
-                }
+            if is_common(tag) {
+                common_events(&mut words, time, output, round);
+                continue;
+            }
+            words.take::<1>();
+            if tag == tag::NEXT_BLOCK {
+                break Stop::NextBlock;
+            }
+            if let Some(event) = self.rare_event(tag, time, &mut words, output, round) {
+                output.event(time, event);
+            }
+            if tag == tag::THREAD_END {
+                break Stop::ThreadEnd;
             }
         };
         self.next = block.len() - words.0.len();
@@ -149,10 +134,11 @@ impl Transcriber {
     ) -> Option<Event<'_>> {
         Some(match tag {
             tag::RESUME => {
-                Event::Enter { name: round.names.span(words.take(), output), resumed: true }
+                Event::Enter { name: round.names.span(words.take(), output.names()), resumed: true }
             }
             tag::ENTER_FUNCTION => {
-                let (name, [resumed]) = (round.names.span(words.take(), output), words.take());
+                let (name, [resumed]) =
+                    (round.names.span(words.take(), output.names()), words.take());
                 Event::EnterFunction {
                     name,
                     function: words.function(&mut self.text),
@@ -164,7 +150,7 @@ impl Transcriber {
                 Event::Label { depth, function: words.function(&mut self.text) }
             }
             tag::ZONE_ADOPT => {
-                let ([zone], name) = (words.take(), round.names.text(words.take(), output));
+                let ([zone], name) = (words.take(), round.names.text(words.take(), output.names()));
                 let [used, reserved, from_thread, from_zone, ended] = words.take();
                 if ended != 0 {
                     round.orphans.push((from_thread, from_zone));
@@ -195,7 +181,7 @@ impl Transcriber {
                     "functions_expected" => Event::Expect { functions: announced, size: 0 },
                     "size_expected" => Event::Expect { functions: 0, size: announced },
                     _ => Event::Counter {
-                        name: round.names.text([address, len], output),
+                        name: round.names.text([address, len], output.names()),
                         value: value as i64,
                     },
                 }
@@ -214,12 +200,15 @@ impl Transcriber {
     /// Reports what the thread has allocated since its last record, in case it never writes another.
     fn sample(&mut self, position: u64, output: &mut ThreadEncoder, time: u64) {
         let growing = &self.shared.growing[..self.shared.growing_count.load(Acquire)];
-        let sizes: Vec<_> = growing.iter().map(|entry| entry.read()).collect();
+        let sizes: Vec<_> = growing.iter().map(|entry| entry.read().0).collect();
         let heap = self.shared.heap.read();
+        // The meter of an adopted zone shows another thread's work.
+        let adopted = lock(&self.shared.adopted).clone();
         if self.shared.position.load(Acquire) != position {
             return;
         }
         for [zone, used, reserved] in sizes {
+            let used = adopted.iter().find(|gone| gone.0 == zone).map_or(used, |gone| gone.1);
             let state = output.state();
             if state.zone_index(zone).is_some_and(|index| state.zones[index].used < used) {
                 output.event(time, Event::ZoneSize { zone, used, reserved });
@@ -243,6 +232,54 @@ impl Transcriber {
     }
 }
 
+fn is_common(tag: u64) -> bool {
+    matches!(tag, tag::ENTER | tag::EXIT | tag::ZONE_TAKE | tag::ZONE_SIZE | tag::ZONE_RETURN)
+}
+
+/// The collector's inner loop. It takes at least one record, whose time is `first_ns`.
+#[inline(never)]
+fn common_events(unread: &mut Words, first_ns: u64, output: &mut ThreadEncoder, round: &mut Round) {
+    let (mut words, interval, names) = (Words(unread.0), round.interval, &mut *round.names);
+    let left_at_end = words.0.len().saturating_sub(BATCH_WORDS);
+    output.batch(
+        BATCH_WORDS,
+        first_ns,
+        #[inline(always)]
+        |batch| {
+            while words.0.len() > left_at_end {
+                let first = words.0[0].load(Relaxed);
+                let (ticks, tag) = (first >> TAG_BITS, first % (1 << TAG_BITS));
+                if ticks > interval.end.ticks {
+                    break;
+                }
+                let time = interval.ns(ticks);
+                if tag == tag::EXIT {
+                    words.take::<1>();
+                    batch.event(time, Event::Exit);
+                } else if tag == tag::ENTER {
+                    let [_, callsite] = words.take();
+                    let name = names.span([callsite], batch.names);
+                    batch.event(time, Event::Enter { name, resumed: false });
+                } else if tag == tag::ZONE_SIZE {
+                    let [_, zone, used, reserved] = words.take();
+                    batch.event(time, Event::ZoneSize { zone, used, reserved });
+                } else if tag == tag::ZONE_TAKE {
+                    round.saw_zones = true;
+                    let [_, zone, address, len] = words.take();
+                    let name = names.text([address, len], batch.names);
+                    batch.event(time, Event::ZoneTake { zone, name });
+                } else if tag == tag::ZONE_RETURN {
+                    let [_, zone] = words.take();
+                    batch.event(time, Event::ZoneReturn { zone });
+                } else {
+                    break;
+                }
+            }
+        },
+    );
+    unread.0 = words.0;
+}
+
 /// The unread words of a block. Records are published whole, so no read runs past the end.
 struct Words<'block>(&'block [AtomicU64]);
 
@@ -263,36 +300,4 @@ impl Words<'_> {
         let name = str::from_utf8(&buffer[..len as usize]).unwrap_or_default();
         Function { name, size: (size != NO_SIZE).then_some(size) }
     }
-}
-
-/// Interns names by their address, which is quicker than by their text.
-#[derive(Default)]
-pub(super) struct StaticNames {
-    spans: HashMap<u64, Name>,
-    texts: HashMap<(u64, u64), Name>,
-}
-
-impl StaticNames {
-    #[inline(always)]
-    fn span(&mut self, [address]: [u64; 1], output: &mut ThreadEncoder) -> Name {
-        *self.spans.entry(address).or_insert_with(|| {
-            let metadata = ptr::with_exposed_provenance::<Metadata<'static>>(address as usize);
-            // SAFETY: the recorder wrote the address of a `&'static Metadata`.
-            output.name(unsafe { &*metadata }.name())
-        })
-    }
-
-    #[inline(always)]
-    fn text(&mut self, [address, len]: [u64; 2], output: &mut ThreadEncoder) -> Name {
-        *self
-            .texts
-            .entry((address, len))
-            .or_insert_with(|| output.name(static_text([address, len])))
-    }
-}
-
-fn static_text([address, len]: [u64; 2]) -> &'static str {
-    let start = ptr::with_exposed_provenance(address as usize);
-    // SAFETY: the recorder wrote the address and length of a `&'static str`.
-    unsafe { str::from_utf8_unchecked(slice::from_raw_parts(start, len as usize)) }
 }

@@ -5,10 +5,11 @@ use std::mem;
 
 use foldhash::HashMap;
 
+use super::batch::{Batch, MAX_EVENT_BYTES};
 use super::block::{Block, BlockHeader, BlockKind};
-use super::event::{Event, Function, Name, Process, op};
+use super::event::{Event, Name, Process};
 use super::state::ThreadState;
-use super::wire::Output;
+use super::wire::{Column, Output};
 
 /// A key block comes at least this often, in time and in events.
 const KEY_INTERVAL_NS: u64 = 1_000_000_000;
@@ -49,7 +50,7 @@ pub struct ThreadEncoder<'encoder> {
 }
 
 #[derive(Default)]
-struct Names {
+pub(crate) struct Names {
     by_text: HashMap<Box<str>, Name>,
     /// Each text, and its index in the current block if it has been used there.
     all: Vec<(Box<str>, Option<u32>)>,
@@ -74,8 +75,8 @@ struct RunOutput {
     start_ns: u64,
     newest_zone: u64,
     checkpoint: Output,
-    shape: Output,
-    numbers: Output,
+    shape: Column,
+    numbers: Column,
     text: Output,
 }
 
@@ -178,10 +179,11 @@ impl Encoder {
             payload.bytes(name.as_bytes());
             payload.number(run.start_ns - header.start_ns);
             payload.number(run.newest_zone);
-            for column in [&mut run.checkpoint, &mut run.shape, &mut run.numbers, &mut run.text] {
-                payload.bytes(&column.0);
-                column.0.clear();
+            for column in [&run.checkpoint.0, run.shape.take(), run.numbers.take(), &run.text.0] {
+                payload.bytes(column);
             }
+            run.checkpoint.0.clear();
+            run.text.0.clear();
         }
         payload
     }
@@ -198,6 +200,10 @@ impl ThreadEncoder<'_> {
         self.names.intern(text)
     }
 
+    pub(crate) fn names(&mut self) -> &mut Names {
+        self.names
+    }
+
     /// What the thread has open after its events so far.
     pub fn state(&self) -> &ThreadState {
         &self.thread.state
@@ -207,101 +213,39 @@ impl ThreadEncoder<'_> {
     ///
     /// # Panics
     /// If the event holds a name that this encoder did not make.
-    #[inline(always)]
     pub fn event(&mut self, time_ns: u64, event: Event<'_>) {
+        self.thread.ended |= matches!(event, Event::ThreadEnd);
+        self.batch(1, time_ns, |batch| batch.event(time_ns, event));
+    }
+
+    /// Lets `write` add at least one event and at most `events`, the first at `first_ns`. None may
+    /// end the thread.
+    #[inline(always)]
+    pub(crate) fn batch(
+        &mut self,
+        events: usize,
+        first_ns: u64,
+        write: impl FnOnce(&mut Batch<'_>),
+    ) {
         let Self { names, thread } = self;
         if thread.run.events == 0 {
-            thread.time_ns = thread.time_ns.max(time_ns);
+            thread.time_ns = thread.time_ns.max(first_ns);
             thread.start_run(thread.time_ns, names);
         }
-        let elapsed = time_ns.saturating_sub(thread.time_ns);
-        thread.time_ns += elapsed;
-        thread.run.events += 1;
-        thread.state.apply(thread.time_ns, event);
-        thread.ended |= matches!(event, Event::ThreadEnd);
-
-        let RunOutput { shape, numbers, text, .. } = &mut thread.run;
-        if elapsed > 0 {
-            numbers.number(elapsed);
-        }
-        shape.0.push(op_of(event) | if elapsed > 0 { op::LATER } else { 0 });
-        let mut write_function = |function: Function<'_>, numbers: &mut Output| {
-            text.bytes(function.name.as_bytes());
-            numbers.optional(function.size);
+        let run = &mut thread.run;
+        let mut batch = Batch {
+            shape: run.shape.pen(events * MAX_EVENT_BYTES),
+            numbers: run.numbers.pen(events * MAX_EVENT_BYTES),
+            time_ns: thread.time_ns,
+            events: run.events,
+            text: &mut run.text,
+            newest_zone: &mut thread.newest_zone,
+            state: &mut thread.state,
+            names,
         };
-        let newest = &mut thread.newest_zone;
-        match event {
-            Event::Enter { name, .. } => shape.number(names.index(name)),
-            Event::EnterFunction { name, function, .. } => {
-                shape.number(names.index(name));
-                write_function(function, numbers);
-            }
-            Event::Label { depth, function } => {
-                shape.number(depth);
-                write_function(function, numbers);
-            }
-            Event::ZoneTake { zone, name } => {
-                shape.number(zone.wrapping_sub(mem::replace(newest, zone)));
-                shape.number(names.index(name));
-            }
-            Event::ZoneSize { zone, used, reserved } => {
-                shape.number(newest.wrapping_sub(zone));
-                shape.number(reserved);
-                numbers.number(if used.is_multiple_of(8) { used / 8 } else { used });
-            }
-            Event::ZoneReturn { zone } => shape.number(newest.wrapping_sub(zone)),
-            Event::ZoneAdopt { zone, name, used, reserved, from_thread, from_zone } => {
-                shape.number(zone.wrapping_sub(mem::replace(newest, zone)));
-                shape.number(names.index(name));
-                [used, reserved, from_thread, from_zone]
-                    .into_iter()
-                    .for_each(|n| numbers.number(n));
-            }
-            Event::Heap { allocated, freed, rise } => {
-                [allocated, freed, rise].into_iter().for_each(|n| numbers.number(n));
-            }
-            Event::OffCpu { ns } => numbers.number(ns),
-            Event::Counter { name, value } => {
-                shape.number(names.index(name));
-                numbers.signed(value);
-            }
-            Event::Expect { functions, size } => {
-                [functions, size].into_iter().for_each(|n| numbers.number(n));
-            }
-            Event::Figures { total, peak, high_water } => {
-                [total, peak, high_water].into_iter().for_each(|n| numbers.number(n));
-            }
-            Event::HeapFigures { total, peak } => {
-                [total, peak].into_iter().for_each(|n| numbers.number(n));
-            }
-            Event::Exit | Event::Panic | Event::Misnested | Event::ThreadEnd => {}
-        }
-    }
-}
-
-#[inline(always)]
-fn op_of(event: Event<'_>) -> u8 {
-    match event {
-        Event::Enter { resumed: false, .. } => op::ENTER,
-        Event::Enter { resumed: true, .. } => op::RESUME,
-        Event::EnterFunction { resumed: false, .. } => op::ENTER_FUNCTION,
-        Event::EnterFunction { resumed: true, .. } => op::RESUME_FUNCTION,
-        Event::Exit => op::EXIT,
-        Event::Label { .. } => op::LABEL,
-        Event::ZoneTake { .. } => op::ZONE_TAKE,
-        Event::ZoneSize { used, .. } if used.is_multiple_of(8) => op::ZONE_SIZE_IN_WORDS,
-        Event::ZoneSize { .. } => op::ZONE_SIZE,
-        Event::ZoneReturn { .. } => op::ZONE_RETURN,
-        Event::ZoneAdopt { .. } => op::ZONE_ADOPT,
-        Event::Heap { .. } => op::HEAP,
-        Event::OffCpu { .. } => op::OFF_CPU,
-        Event::Counter { .. } => op::COUNTER,
-        Event::Expect { .. } => op::EXPECT,
-        Event::Figures { .. } => op::FIGURES,
-        Event::HeapFigures { .. } => op::HEAP_FIGURES,
-        Event::Panic => op::PANIC,
-        Event::Misnested => op::MISNESTED,
-        Event::ThreadEnd => op::THREAD_END,
+        write(&mut batch);
+        (run.shape.len, run.numbers.len, run.events, thread.time_ns) =
+            (batch.shape.at, batch.numbers.at, batch.events, batch.time_ns);
     }
 }
 
@@ -315,7 +259,7 @@ impl Thread {
 }
 
 impl Names {
-    fn intern(&mut self, text: &str) -> Name {
+    pub(crate) fn intern(&mut self, text: &str) -> Name {
         if let Some(&name) = self.by_text.get(text) {
             return name;
         }
@@ -327,11 +271,13 @@ impl Names {
 
     /// The name's index in the current block's strings.
     #[inline(always)]
-    fn index(&mut self, name: Name) -> u64 {
-        let index = self.all[name.0 as usize].1.get_or_insert_with(|| {
-            self.in_block.push(name);
-            self.in_block.len() as u32 - 1
-        });
-        u64::from(*index)
+    pub(super) fn index(&mut self, name: Name) -> u64 {
+        self.all[name.0 as usize].1.unwrap_or_else(|| self.add_to_block(name)).into()
+    }
+
+    #[cold]
+    fn add_to_block(&mut self, name: Name) -> u32 {
+        self.in_block.push(name);
+        *self.all[name.0 as usize].1.insert(self.in_block.len() as u32 - 1)
     }
 }

@@ -8,6 +8,7 @@
 //! Event -> Encoder -> Block -> BlockWriter ... BlockReader -> Block -> Slice -> Cursor -> Event
 //! ```
 
+mod batch;
 mod block;
 mod encoder;
 mod event;
@@ -18,6 +19,7 @@ mod wire;
 mod writer;
 
 pub use block::{Block, BlockHeader, BlockKind, MAX_BLOCK_BYTES};
+pub(crate) use encoder::Names;
 pub use encoder::{Encoder, ThreadEncoder};
 pub use event::{Event, Function, Measures, Name, Process};
 pub use reader::{BlockReader, ReadError};

@@ -57,11 +57,14 @@ impl ThreadState {
             }
             Event::ZoneSize { zone, used, reserved } => {
                 if let Some(index) = self.zone_index(zone) {
-                    self.zones[index] = OpenZone { used, reserved, ..self.zones[index] };
+                    let open = &mut self.zones[index];
+                    (open.used, open.reserved) = (used, reserved);
                 }
             }
             Event::ZoneReturn { zone } => {
-                if let Some(index) = self.zone_index(zone) {
+                if self.zones.pop_if(|newest| newest.zone == zone).is_none()
+                    && let Some(index) = self.zone_index(zone)
+                {
                     self.zones.remove(index);
                 }
             }
@@ -77,7 +80,11 @@ impl ThreadState {
     /// Where a zone stands in [`zones`](Self::zones).
     #[inline]
     pub fn zone_index(&self, zone: u64) -> Option<usize> {
-        self.zones.binary_search_by_key(&zone, |open| open.zone).ok()
+        // Mostly it is one of the newest few.
+        let recent = self.zones.len().saturating_sub(4);
+        (recent..self.zones.len())
+            .rfind(|&index| self.zones[index].zone == zone)
+            .or_else(|| self.zones[..recent].binary_search_by_key(&zone, |open| open.zone).ok())
     }
 
     pub(super) fn write(&self, output: &mut Output, mut index_of: impl FnMut(Name) -> u64) {

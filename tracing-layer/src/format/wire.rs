@@ -12,27 +12,101 @@ pub(super) struct Output(pub(super) Vec<u8>);
 
 impl Output {
     #[inline(always)]
-    pub(super) fn number(&mut self, mut value: u64) {
-        while value >= 0x80 {
-            self.0.push(value as u8 | 0x80);
-            value >>= 7;
-        }
-        self.0.push(value as u8);
+    pub(super) fn number(&mut self, value: u64) {
+        write_number(value, |byte| self.0.push(byte));
     }
 
-    #[inline(always)]
     pub(super) fn signed(&mut self, value: i64) {
-        self.number(((value << 1) ^ (value >> 63)) as u64);
+        self.number(zigzag(value));
     }
 
     pub(super) fn optional(&mut self, value: Option<u64>) {
-        self.number(value.map_or(0, |value| value.saturating_add(1)));
+        self.number(optional(value));
     }
 
     pub(super) fn bytes(&mut self, bytes: &[u8]) {
         self.number(bytes.len() as u64);
         self.0.extend_from_slice(bytes);
     }
+}
+
+/// Like [`Output`], for the bytes that every event adds to. Room is made for many events at once.
+#[derive(Default)]
+pub(super) struct Column {
+    room: Vec<u8>,
+    pub(super) len: usize,
+}
+
+/// Writes to a [`Column`], whose length the owner then sets to `at`. It fits in registers.
+pub(super) struct Pen<'column> {
+    room: &'column mut [u8],
+    pub(super) at: usize,
+}
+
+impl Column {
+    #[inline(always)]
+    pub(super) fn pen(&mut self, bytes: usize) -> Pen<'_> {
+        if self.room.len() < self.len + bytes {
+            self.grow(bytes);
+        }
+        Pen { room: &mut self.room, at: self.len }
+    }
+
+    #[cold]
+    fn grow(&mut self, bytes: usize) {
+        self.room.resize(self.len + bytes + self.len / 4, 0);
+    }
+
+    /// Empties the column, and gives what it held.
+    pub(super) fn take(&mut self) -> &[u8] {
+        &self.room[..std::mem::take(&mut self.len)]
+    }
+}
+
+impl Pen<'_> {
+    #[inline(always)]
+    pub(super) fn byte(&mut self, byte: u8) {
+        self.room[self.at] = byte;
+        self.at += 1;
+    }
+
+    #[inline(always)]
+    pub(super) fn number(&mut self, value: u64) {
+        write_number(value, |byte| self.byte(byte));
+    }
+
+    /// The same bytes as `number`, with no branch between one and two of them: for times and sizes,
+    /// whose length no predictor can guess.
+    #[inline(always)]
+    pub(super) fn figure(&mut self, mut value: u64) {
+        while value >= 1 << 14 {
+            self.byte(value as u8 | 0x80);
+            value >>= 7;
+        }
+        let more = value >= 0x80;
+        self.room[self.at + 1] = (value >> 7) as u8;
+        self.room[self.at] = value as u8 | u8::from(more) << 7;
+        self.at += 1 + usize::from(more);
+    }
+}
+
+#[inline(always)]
+fn write_number(mut value: u64, mut write: impl FnMut(u8)) {
+    while value >= 0x80 {
+        write(value as u8 | 0x80);
+        value >>= 7;
+    }
+    write(value as u8);
+}
+
+#[inline(always)]
+pub(super) fn zigzag(value: i64) -> u64 {
+    ((value << 1) ^ (value >> 63)) as u64
+}
+
+#[inline(always)]
+pub(super) fn optional(value: Option<u64>) -> u64 {
+    value.map_or(0, |value| value.saturating_add(1))
 }
 
 /// A position in a payload. It holds no borrow, so a half-read run can be kept and cloned.

@@ -6,22 +6,27 @@ mod zones;
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use crate::clock::Ticker;
 use crate::heap;
 use crate::session::{self, Link};
+use crate::spans::FunctionKey;
 use phases::Entered;
 use raw::{RawWriter, tag};
-pub(crate) use zones::{ZoneBytes, ZoneTicket};
+pub(crate) use zones::{Meter, ZoneBytes, ZoneTicket};
+
+/// The stamp of every thread that is not recorded.
+const UNRECORDED: u64 = 1;
 
 thread_local! {
-    // Neither has a destructor, so both work inside the destructors of other thread-locals.
+    // None has a destructor, so all work inside the destructors of other thread-locals.
     static RECORDER: RefCell<ManuallyDrop<Option<Recorder>>> =
         const { RefCell::new(ManuallyDrop::new(None)) };
-    /// Changes whenever the thread's list of growing zones is emptied; 0 if it is not recorded.
-    static STAMP: Cell<u64> = const { Cell::new(0) };
+    static STAMP: Cell<u64> = const { Cell::new(UNRECORDED) };
+    static FUNCTION: Cell<FunctionKey> = const { Cell::new(FunctionKey::NONE) };
 }
 
 /// One thread's side of a session.
@@ -33,17 +38,16 @@ pub(crate) struct Recorder {
     /// Spans entered past the depth limit.
     too_deep: usize,
     unwinding: bool,
-    cpu_read_ticks: u64,
+    cpu_due_ticks: u64,
     heap_traffic: u64,
     newest_zone: u64,
+    spare_text: String,
 }
 
 /// Runs `record` with this thread's recorder, if a session is running.
 #[inline(always)]
 pub(crate) fn with_recorder<T>(record: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
-    // SAFETY: a thread-local with no destructor lives as long as its thread.
-    let cell = unsafe { &*RECORDER.with(std::ptr::from_ref) };
-    let mut slot = cell.try_borrow_mut().ok()?;
+    let mut slot = recorder_cell().try_borrow_mut().ok()?;
     let session = session::running();
     if slot.as_ref().map_or(session::NONE, |recorder| recorder.session) != session {
         switch_session(&mut slot);
@@ -51,10 +55,42 @@ pub(crate) fn with_recorder<T>(record: impl FnOnce(&mut Recorder) -> T) -> Optio
     slot.as_mut().map(record)
 }
 
-/// An arena whose stamp equals this may go on reporting its size where it last did.
+/// Like [`with_recorder`], but gives false unless there is nothing to settle and room for a span.
+#[inline(always)]
+pub(crate) fn with_settled_recorder(record: impl FnOnce(&mut Recorder) -> bool) -> bool {
+    let panicking = std::thread::panicking();
+    let Ok(mut slot) = recorder_cell().try_borrow_mut() else { return false };
+    let Some(recorder) = slot.as_mut() else { return false };
+    recorder.session == session::running()
+        && !recorder.has_changes(panicking)
+        && recorder.writer.has_room(2)
+        && record(recorder)
+}
+
+#[inline(always)]
+fn recorder_cell<'thread>() -> &'thread RefCell<ManuallyDrop<Option<Recorder>>> {
+    // SAFETY: a thread-local with no destructor lives as long as its thread, which a `RefCell`'s
+    // reference cannot leave.
+    unsafe { &*RECORDER.with(std::ptr::from_ref) }
+}
+
+/// Differs between all recorders, and is never 0. A zone that finds it changed has moved.
 #[inline(always)]
 pub(crate) fn stamp() -> u64 {
     STAMP.get()
+}
+
+/// The stamp, once the thread has joined the running session.
+#[inline(always)]
+pub(crate) fn attached_stamp() -> u64 {
+    with_recorder(|_| {});
+    stamp()
+}
+
+/// The function that this thread is in.
+#[inline(always)]
+pub(crate) fn current_function() -> FunctionKey {
+    FUNCTION.get()
 }
 
 #[cold]
@@ -78,7 +114,8 @@ fn detach(slot: &mut Option<Recorder>) {
         Some(recorder) if recorder.session == session::running() => recorder.end_thread(),
         _ => {}
     }
-    STAMP.set(0);
+    STAMP.set(UNRECORDED);
+    FUNCTION.set(FunctionKey::NONE);
 }
 
 /// Uses a POSIX key, whose destructor runs after those of Rust's thread-locals: they may still
@@ -101,8 +138,9 @@ fn detach_at_thread_exit() {
 
 impl Recorder {
     fn new(link: Arc<Link>) -> Self {
+        static NEXT_STAMP: AtomicU64 = AtomicU64::new(UNRECORDED + 1);
+        STAMP.set(NEXT_STAMP.fetch_add(1, Relaxed));
         let shared = link.add_thread();
-        zones::next_stamp();
         Self {
             session: link.session,
             ticker: link.ticker,
@@ -110,15 +148,18 @@ impl Recorder {
             stack: Vec::new(),
             too_deep: 0,
             unwinding: false,
-            cpu_read_ticks: 0,
+            cpu_due_ticks: 0,
             heap_traffic: 0,
             newest_zone: 0,
+            spare_text: String::new(),
         }
     }
 
     fn end_thread(mut self) {
-        self.writer.link.remove_thread(self.writer.shared.thread);
         let ticks = self.ticker.ticks();
+        // Meters are read while an adopter can still be heard, and adoptions once none can come.
+        self.settle(ticks);
+        self.writer.link.remove_thread(self.writer.shared.thread);
         self.settle(ticks);
         self.writer.write(tag::THREAD_END, ticks, []);
     }
@@ -126,31 +167,27 @@ impl Recorder {
     /// Records all that the thread has allocated so far, so that the next record finds exact figures.
     #[inline(always)]
     fn settle(&mut self, ticks: u64) {
-        let shared = &*self.writer.shared;
-        let changed = (shared.growing_count.load(Relaxed) != 0)
-            | shared.any_adopted.load(Relaxed)
-            | (shared.heap.read().traffic() != self.heap_traffic)
-            | (std::thread::panicking() != self.unwinding);
-        if changed {
+        if self.has_changes(std::thread::panicking()) {
             self.settle_changes(ticks);
         }
     }
 
+    #[inline(always)]
+    fn has_changes(&self, panicking: bool) -> bool {
+        let shared = &*self.writer.shared;
+        shared.growing_count.load(Relaxed) != 0
+            || shared.any_adopted.load(Relaxed)
+            || shared.heap.traffic() != self.heap_traffic
+            || panicking != self.unwinding
+    }
+
     #[inline(never)]
     fn settle_changes(&mut self, ticks: u64) {
-        let growing = self.writer.shared.growing_count.load(Relaxed);
-        if growing > 0 {
-            self.writer.shared.growing_count.store(0, Release);
-            zones::next_stamp();
-            for index in 0..growing {
-                let size = self.writer.shared.growing[index].read();
-                self.writer.write(tag::ZONE_SIZE, ticks, size);
-            }
-        }
+        self.settle_growing_zones(ticks);
         if self.writer.shared.any_adopted.load(Relaxed) {
             self.release_adopted_zones(ticks);
         }
-        if self.writer.shared.heap.read().traffic() != self.heap_traffic {
+        if self.writer.shared.heap.traffic() != self.heap_traffic {
             let heap = self.writer.shared.heap.read_and_restart();
             self.heap_traffic = heap.traffic();
             self.writer.write(tag::HEAP, ticks, [heap.allocated, heap.freed, heap.highest as u64]);

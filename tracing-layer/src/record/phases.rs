@@ -1,10 +1,8 @@
 //! Records spans and counters.
 
-use tracing::Metadata;
-
-use super::Recorder;
 use super::raw::{NO_SIZE, UNTIMED, address_of, tag};
-use crate::spans::FunctionKey;
+use super::{FUNCTION, Recorder};
+use crate::spans::{FunctionKey, SpanKey};
 use crate::{clock, heap};
 
 /// Bounds the stack of a program that enters spans and never exits them.
@@ -16,26 +14,43 @@ const CPU_READ_INTERVAL_TICKS: u64 = 300_000;
 #[derive(Clone, Copy)]
 pub(super) struct Entered {
     id: u64,
-    metadata: &'static Metadata<'static>,
-    function: Option<FunctionKey>,
+    span: SpanKey,
+    /// The function to go back to, if the span was entered as its function.
+    outer: Option<FunctionKey>,
 }
 
 impl Recorder {
+    /// Enters a plain phase, if that needs no call. The recorder must be settled.
     #[inline(always)]
-    pub(crate) fn enter(&mut self, id: u64, metadata: &'static Metadata<'static>) {
-        if self.stack.len() < self.stack.capacity() || self.deepen() {
-            self.stack.push(Entered { id, metadata, function: None });
-            let ticks = self.ticker.ticks();
-            self.settle(ticks);
-            self.writer.write(tag::ENTER, ticks, [address_of(metadata)]);
+    pub(crate) fn try_enter(&mut self, id: u64, span: SpanKey) -> bool {
+        if span.stays_in(FUNCTION.get())
+            && self.stack.len() < self.stack.capacity()
+            && self.ticker.is_counter()
+        {
+            self.stack.push(Entered { id, span, outer: None });
+            self.writer.write_in_room(tag::ENTER, self.ticker.counter(), [span.callsite().into()]);
+            return true;
         }
+        false
     }
 
-    pub(crate) fn enter_function(&mut self, id: u64, function: Option<FunctionKey>) {
+    /// Exits a plain phase, if that needs no call. The recorder must be settled.
+    #[inline(always)]
+    pub(crate) fn try_exit(&mut self, id: u64) -> bool {
+        let quick = self.too_deep == 0 && self.ticker.is_counter();
+        if quick && self.stack.pop_if(|top| top.id == id && top.outer.is_none()).is_some() {
+            self.writer.write_in_room(tag::EXIT, self.ticker.counter(), []);
+            return true;
+        }
+        false
+    }
+
+    #[inline(always)]
+    pub(crate) fn enter(&mut self, id: u64, span: SpanKey) {
         if self.stack.len() < self.stack.capacity() || self.deepen() {
             let ticks = self.ticker.ticks();
             self.settle(ticks);
-            self.push_function(id, function, ticks);
+            self.push(id, span, ticks, tag::ENTER);
         }
     }
 
@@ -49,10 +64,10 @@ impl Recorder {
         }
     }
 
-    /// Records a function's new name or size, wherever this thread has entered its span.
+    /// Records a function's new name or size, wherever this thread has entered it.
     pub(crate) fn relabel(&mut self, function: FunctionKey) {
         for (depth, entered) in self.stack.iter().enumerate() {
-            if entered.function == Some(function) {
+            if entered.outer.is_some() && entered.span.function() == function {
                 function.with(|span| {
                     let fields = [depth as u64, span.size.unwrap_or(NO_SIZE)];
                     self.writer.write_with_text(tag::LABEL, UNTIMED, fields, &span.name);
@@ -67,40 +82,52 @@ impl Recorder {
         self.writer.write(tag::COUNTER, UNTIMED, fields);
     }
 
-    /// The innermost span that the thread has entered.
-    pub(crate) fn current(&self) -> Option<(u64, &'static Metadata<'static>)> {
-        self.stack.last().map(|top| (top.id, top.metadata))
+    /// The id and call site of the innermost span that the thread has entered.
+    pub(crate) fn current(&self) -> Option<(u64, u16)> {
+        self.stack.last().map(|top| (top.id, top.span.callsite()))
+    }
+
+    #[inline]
+    pub(crate) fn swap_spare_text(&mut self, text: &mut String) {
+        std::mem::swap(&mut self.spare_text, text);
+    }
+
+    /// A span whose function has closed is a phase like any other, and is recorded as `plain_tag`.
+    #[inline(always)]
+    fn push(&mut self, id: u64, span: SpanKey, ticks: u64, plain_tag: u64) {
+        let outer = FUNCTION.get();
+        let as_function = !span.stays_in(outer) && self.enter_function(span, ticks);
+        if !as_function {
+            self.writer.write(plain_tag, ticks, [span.callsite().into()]);
+        }
+        self.stack.push(Entered { id, span, outer: as_function.then_some(outer) });
     }
 
     #[inline(always)]
     fn pop(&mut self, ticks: u64) {
-        if self.stack.pop().is_some_and(|entered| entered.function.is_some()) {
+        if let Some(outer) = self.stack.pop().and_then(|entered| entered.outer) {
+            FUNCTION.set(outer);
             self.read_cpu_clock(ticks);
         }
         self.writer.write(tag::EXIT, ticks, []);
     }
 
-    fn push_function(&mut self, id: u64, function: Option<FunctionKey>, ticks: u64) {
-        self.read_cpu_clock(ticks);
-        let written = function.and_then(|function| {
-            function.with(|span| {
-                let resumed = std::mem::replace(&mut span.counted, true);
-                let size = span.size.unwrap_or(NO_SIZE);
-                let fields = [address_of(span.metadata), resumed.into(), size];
-                self.writer.write_with_text(tag::ENTER_FUNCTION, ticks, fields, &span.name);
-                span.metadata
-            })
+    #[inline(never)]
+    fn enter_function(&mut self, key: SpanKey, ticks: u64) -> bool {
+        let entered = key.function().with(|span| {
+            self.read_cpu_clock(ticks);
+            let resumed = !key.opens() || std::mem::replace(&mut span.counted, true);
+            let fields = [key.callsite().into(), resumed.into(), span.size.unwrap_or(NO_SIZE)];
+            self.writer.write_with_text(tag::ENTER_FUNCTION, ticks, fields, &span.name);
+            FUNCTION.set(key.function());
         });
-        match written {
-            Some(metadata) => self.stack.push(Entered { id, metadata, function }),
-            None => self.writer.write(tag::LOST_SPAN, UNTIMED, []),
-        }
+        entered.is_some()
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn read_cpu_clock(&mut self, ticks: u64) {
-        if self.cpu_read_ticks == 0 || ticks > self.cpu_read_ticks + CPU_READ_INTERVAL_TICKS {
-            self.cpu_read_ticks = ticks;
+        if ticks >= self.cpu_due_ticks {
+            self.cpu_due_ticks = ticks + CPU_READ_INTERVAL_TICKS;
             self.writer.write(tag::CPU, ticks, [clock::thread_cpu_ns()]);
         }
     }
@@ -118,10 +145,10 @@ impl Recorder {
             let inner = self.stack[depth + 1..].to_vec();
             (depth..self.stack.len()).for_each(|_| self.pop(ticks));
             for entered in inner {
-                if entered.function.is_some() {
-                    self.push_function(entered.id, entered.function, ticks);
+                if entered.outer.is_some() {
+                    self.push(entered.id, entered.span, ticks, tag::RESUME);
                 } else {
-                    self.writer.write(tag::RESUME, ticks, [address_of(entered.metadata)]);
+                    self.writer.write(tag::RESUME, ticks, [entered.span.callsite().into()]);
                     self.stack.push(entered);
                 }
             }

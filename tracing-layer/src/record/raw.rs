@@ -4,10 +4,12 @@
 //! position after every record. So the collector can read the last events of a thread that is stuck,
 //! and the thread never takes a lock. All shared words are atomics.
 
+use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
+use super::Meter;
 use crate::heap::{self, HeapCounters};
 use crate::session::{Link, Message};
 
@@ -24,7 +26,7 @@ pub(crate) const NO_SIZE: u64 = u64::MAX;
 pub(crate) const GROWING_ZONES: usize = 16;
 
 /// A record is a word of ticks and tag, then the words listed here. A name is the address and length
-/// of a `&'static str`, a span the address of its `&'static Metadata`, a text its length and bytes.
+/// of a `&'static str`, a span the number of its call site, a text its length and bytes.
 pub(crate) mod tag {
     /// The next record is in the thread's next block.
     pub const NEXT_BLOCK: u64 = 0;
@@ -60,10 +62,10 @@ pub(crate) mod tag {
 
 /// The part of a thread's recorder that other threads may look at.
 #[derive(Default)]
-#[repr(align(128))]
+#[repr(C, align(128))]
 pub(crate) struct Shared {
     pub(crate) thread: u64,
-    pub(crate) name: String,
+    pub(crate) any_adopted: AtomicBool,
     /// The words written in all the thread's blocks.
     pub(crate) position: AtomicU64,
     pub(crate) heap: HeapCounters,
@@ -72,22 +74,44 @@ pub(crate) struct Shared {
     /// unmoved has read entries that belong there.
     pub(crate) growing_count: AtomicUsize,
     pub(crate) growing: [GrowingZone; GROWING_ZONES],
-    /// Zones that other threads have taken over.
-    pub(crate) adopted: Mutex<Vec<u64>>,
-    pub(crate) any_adopted: AtomicBool,
+    /// Zones that other threads have taken over, and the size of each at that moment.
+    pub(crate) adopted: Mutex<Vec<(u64, u64)>>,
+    pub(crate) name: String,
 }
 
-#[derive(Default)]
 pub(crate) struct GrowingZone {
-    pub(crate) zone: AtomicU64,
-    pub(crate) used: AtomicU64,
-    pub(crate) reserved: AtomicU64,
+    zone: AtomicU64,
+    meter: AtomicPtr<Meter>,
+    reserved: AtomicU64,
+}
+
+impl Default for GrowingZone {
+    fn default() -> Self {
+        static UNUSED: Meter = Meter { size: AtomicUsize::new(0), limit: AtomicUsize::new(0) };
+        let meter = AtomicPtr::new(ptr::from_ref(&UNUSED).cast_mut());
+        Self { zone: AtomicU64::new(0), meter, reserved: AtomicU64::new(0) }
+    }
 }
 
 impl GrowingZone {
-    #[inline]
-    pub(crate) fn read(&self) -> [u64; 3] {
-        [self.zone.load(Acquire), self.used.load(Acquire), self.reserved.load(Acquire)]
+    #[inline(always)]
+    pub(super) fn set(&self, zone: u64, meter: &'static Meter, reserved: u64) {
+        self.zone.store(zone, Release);
+        self.meter.store(ptr::from_ref(meter).cast_mut(), Release);
+        self.reserved.store(reserved, Release);
+    }
+
+    #[inline(always)]
+    pub(super) fn zone(&self) -> u64 {
+        self.zone.load(Acquire)
+    }
+
+    /// The fields of a `ZONE_SIZE` record, and the meter that the size came from.
+    #[inline(always)]
+    pub(crate) fn read(&self) -> ([u64; 3], &'static Meter) {
+        // SAFETY: the pointer always comes from a static reference.
+        let meter = unsafe { &*self.meter.load(Acquire) };
+        ([self.zone(), meter.size.load(Acquire) as u64, self.reserved.load(Acquire)], meter)
     }
 }
 
@@ -108,8 +132,21 @@ impl RawWriter {
         Self { link, shared, block, next: 0, base: 0 }
     }
 
+    /// One word always stays free for `NEXT_BLOCK`.
+    #[inline(always)]
+    pub(super) fn has_room(&self, words: usize) -> bool {
+        self.next + words < self.block.len()
+    }
+
     #[inline(always)]
     pub(super) fn write<const N: usize>(&mut self, tag: u64, ticks: u64, fields: [u64; N]) {
+        self.make_room(1 + N);
+        self.write_in_room(tag, ticks, fields);
+    }
+
+    /// The caller has made sure of [room](Self::has_room).
+    #[inline(always)]
+    pub(super) fn write_in_room<const N: usize>(&mut self, tag: u64, ticks: u64, fields: [u64; N]) {
         self.write_words(tag, ticks, fields, 0, |_| {});
     }
 
@@ -120,19 +157,26 @@ impl RawWriter {
         fields: [u64; N],
         text: &str,
     ) {
-        self.write_words(tag, ticks, fields, 1 + text.len().div_ceil(8), |words| {
+        let extra = 1 + text.len().div_ceil(8);
+        self.make_room(1 + N + extra);
+        self.write_words(tag, ticks, fields, extra, |words| {
             let (whole, rest) = text.as_bytes().as_chunks::<8>();
             words[0].store(text.len() as u64, Relaxed);
             for (word, bytes) in words[1..].iter().zip(whole) {
                 word.store(u64::from_le_bytes(*bytes), Relaxed);
             }
             if let Some(word) = words.get(1 + whole.len()) {
-                word.store(
-                    rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
-                    Relaxed,
-                );
+                let last = rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
+                word.store(last, Relaxed);
             }
         });
+    }
+
+    #[inline(always)]
+    fn make_room(&mut self, words: usize) {
+        if !self.has_room(words) {
+            self.next_block(words);
+        }
     }
 
     #[inline(always)]
@@ -144,20 +188,16 @@ impl RawWriter {
         extra: usize,
         write_extra: impl FnOnce(&[AtomicU64]),
     ) {
-        let len = 1 + N + extra;
-        // One word always stays free for `NEXT_BLOCK`.
-        if self.next + len >= self.block.len() {
-            self.next_block(len);
-        }
-        let end = self.next + len;
-        let words = &self.block[self.next..end];
+        let (start, end) = (self.next, self.next + 1 + N + extra);
+        let (words, position) = (&self.block[start..end], &self.shared.position);
+        let published = self.base + end as u64;
+        self.next = end;
         words[0].store(ticks << TAG_BITS | tag, Relaxed);
         for (word, field) in words[1..].iter().zip(fields) {
             word.store(field, Relaxed);
         }
         write_extra(&words[1 + N..]);
-        self.next = end;
-        self.shared.position.store(self.base + end as u64, Release);
+        position.store(published, Release);
     }
 
     #[cold]
@@ -181,5 +221,5 @@ fn empty_block(words: usize) -> RawBlock {
 
 #[inline(always)]
 pub(super) fn address_of<T: ?Sized>(value: &'static T) -> u64 {
-    std::ptr::from_ref(value).expose_provenance() as u64
+    ptr::from_ref(value).expose_provenance() as u64
 }

@@ -1,13 +1,26 @@
 //! Records zones.
+//!
+//! An allocation only adds to its arena's [`Meter`]. The first one after each phase edge finds the
+//! meter stopped, and has it listed as growing; the next edge reads the listed meters and stops them.
 
 use std::cell::Cell;
-use std::sync::PoisonError;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use super::Recorder;
 use super::raw::{GROWING_ZONES, UNTIMED, address_of, tag};
-use super::{Recorder, STAMP};
 use crate::heap;
+use crate::session::lock;
+
+/// The part of an arena that other threads may touch. It is never freed, so a thread may hold on to
+/// it after the zone has moved away.
+#[derive(Default)]
+pub(crate) struct Meter {
+    /// Written only by the zone's holder.
+    pub(crate) size: AtomicUsize,
+    /// The size up to which the holder may allocate without a word. Anyone may set it to 0.
+    pub(crate) limit: AtomicUsize,
+}
 
 /// How a zone is known in the trace. The default is a zone that is not in it yet.
 #[derive(Debug, Clone, Copy, Default)]
@@ -24,9 +37,9 @@ pub(crate) struct ZoneBytes {
 }
 
 impl Recorder {
-    /// Makes a zone this thread's: a new one is taken, and another thread's is adopted with the
-    /// `bytes` that it holds.
-    #[inline]
+    /// Makes a zone this thread's, before its size changes: a new one is taken, and another
+    /// thread's is adopted with the `bytes` that it holds.
+    #[inline(always)]
     pub(crate) fn claim_zone(
         &mut self,
         ticket: &Cell<ZoneTicket>,
@@ -48,25 +61,21 @@ impl Recorder {
         zone
     }
 
-    /// Lists a zone as growing. Until the stamp changes, storing to the result updates its size.
-    #[inline]
-    pub(crate) fn watch_zone(&mut self, zone: u64, bytes: ZoneBytes) -> &AtomicU64 {
-        // An older entry for the zone would show the collector a stale size.
+    /// Lists a zone as growing, unless it is listed. Its chunks must be as they were last recorded.
+    #[inline(always)]
+    pub(crate) fn watch_zone(&mut self, zone: u64, meter: &'static Meter, reserved: u64) {
         let shared = &*self.writer.shared;
         let listed = &shared.growing[..shared.growing_count.load(Relaxed)];
-        if listed.len() == GROWING_ZONES
-            || listed.iter().any(|entry| entry.zone.load(Relaxed) == zone)
-        {
+        if listed.iter().any(|entry| entry.zone() == zone) {
+            return;
+        }
+        if listed.len() == GROWING_ZONES {
             self.settle(UNTIMED);
         }
         let shared = &*self.writer.shared;
         let index = shared.growing_count.load(Relaxed);
-        let entry = &shared.growing[index];
-        entry.zone.store(zone, Release);
-        entry.used.store(bytes.used, Release);
-        entry.reserved.store(bytes.reserved, Release);
+        shared.growing[index].set(zone, meter, reserved);
         shared.growing_count.store(index + 1, Release);
-        &entry.used
     }
 
     /// Records a zone's size now, with the time.
@@ -77,18 +86,42 @@ impl Recorder {
     }
 
     /// The return of a small scratch zone is not worth a clock read.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn return_zone(&mut self, zone: u64, timed: bool) {
         let ticks = if timed { self.ticker.ticks() } else { UNTIMED };
         self.settle(ticks);
         self.writer.write(tag::ZONE_RETURN, ticks, [zone]);
     }
 
+    /// Records the size of each growing zone, and stops its meter.
+    #[inline(always)]
+    pub(super) fn settle_growing_zones(&mut self, ticks: u64) {
+        let growing = self.writer.shared.growing_count.load(Relaxed);
+        self.writer.shared.growing_count.store(0, Release);
+        for index in 0..growing {
+            let shared = &*self.writer.shared;
+            let (mut size, meter) = shared.growing[index].read();
+            meter.limit.store(0, Relaxed);
+            // An adopter says so before it touches the meter, so this order cannot miss it.
+            if shared.any_adopted.load(Acquire) {
+                size[1] = self.size_when_adopted(size[0]).unwrap_or(size[1]);
+            }
+            self.writer.write(tag::ZONE_SIZE, ticks, size);
+        }
+    }
+
+    #[cold]
+    fn size_when_adopted(&self, zone: u64) -> Option<u64> {
+        let adopted = lock(&self.writer.shared.adopted);
+        adopted.iter().find_map(|&(number, used)| (number == zone).then_some(used))
+    }
+
     #[cold]
     fn adopt_zone(&mut self, zone: u64, name: &'static str, bytes: ZoneBytes, old: ZoneTicket) {
         let ticks = self.ticker.ticks();
         self.settle(ticks);
-        let told = heap::untracked(|| self.writer.link.tell_adopted(old.thread, old.zone));
+        let told =
+            heap::untracked(|| self.writer.link.tell_adopted(old.thread, old.zone, bytes.used));
         let (address, len) = (address_of(name), name.len() as u64);
         let ended = u64::from(!told);
         let fields = [zone, address, len, bytes.used, bytes.reserved, old.thread, old.zone, ended];
@@ -99,11 +132,11 @@ impl Recorder {
     pub(super) fn release_adopted_zones(&mut self, ticks: u64) {
         heap::untracked(|| {
             let shared = &self.writer.shared;
-            let mut adopted = shared.adopted.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut adopted = lock(&shared.adopted);
             shared.any_adopted.store(false, Relaxed);
             let zones = std::mem::take(&mut *adopted);
             drop(adopted);
-            for zone in zones {
+            for (zone, _) in zones {
                 self.writer.write(tag::ZONE_RETURN, ticks, [zone]);
             }
         });
@@ -115,14 +148,4 @@ impl ZoneTicket {
     pub(crate) fn is_issued(self) -> bool {
         self.zone != 0
     }
-}
-
-/// Gives the thread a stamp that no thread has had. Threads draw them in batches.
-#[inline]
-pub(super) fn next_stamp() {
-    const BATCH: u64 = 1 << 20;
-    static NEXT_BATCH: AtomicU64 = AtomicU64::new(BATCH);
-    let next = STAMP.get() + 1;
-    let exhausted = next == 1 || next.is_multiple_of(BATCH);
-    STAMP.set(if exhausted { NEXT_BATCH.fetch_add(BATCH, Relaxed) } else { next });
 }

@@ -1,35 +1,38 @@
-//! Numbers span call sites, so that an ordinary span's id needs no storage of its own.
+//! Numbers span call sites.
 
-use std::sync::OnceLock;
+use std::ptr;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use tracing::Metadata;
 
-const SLOT_BITS: u32 = 14;
+const SLOT_BITS: u32 = 15;
 const SLOTS: usize = 1 << SLOT_BITS;
+/// Bounds the search in a table that is nearly full.
+const MAX_PROBES: usize = 256;
 
-static TABLE: [OnceLock<&'static Metadata<'static>>; SLOTS] = [const { OnceLock::new() }; SLOTS];
+static TABLE: [AtomicPtr<Metadata<'static>>; SLOTS] =
+    [const { AtomicPtr::new(ptr::null_mut()) }; SLOTS];
 
-/// The call site's id, which is not 0. Once the table is full, it is one that [`metadata`] rejects.
+/// The call site's number, which is not 0. With no room left, it is one that [`metadata`] rejects.
 #[inline(always)]
-pub(super) fn id(metadata: &'static Metadata<'static>) -> u64 {
-    let address = std::ptr::from_ref(metadata).addr() as u64;
-    let home = (address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - SLOT_BITS)) as usize;
-    match TABLE[home].get() {
-        Some(&known) if std::ptr::eq(known, metadata) => home as u64 + 1,
-        _ => probe(metadata, home) as u64 + 1,
-    }
+pub(super) fn number(metadata: &'static Metadata<'static>) -> u16 {
+    let address = ptr::from_ref(metadata).cast_mut();
+    let hash = (address.addr() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let home = (hash >> (u64::BITS - SLOT_BITS)) as usize;
+    if TABLE[home].load(Acquire) == address { home as u16 + 1 } else { probe(address, home) }
 }
 
-#[inline(never)]
-fn probe(metadata: &'static Metadata<'static>, home: usize) -> usize {
-    if crate::session::is_forked_child() {
-        return SLOTS;
-    }
-    let holds = |&slot: &usize| std::ptr::eq(*TABLE[slot].get_or_init(|| metadata), metadata);
-    (home..home + SLOTS).map(|slot| slot % SLOTS).find(holds).unwrap_or(SLOTS)
+#[cold]
+fn probe(address: *mut Metadata<'static>, home: usize) -> u16 {
+    let holds = |&slot: &usize| {
+        let claim = |known: *mut Metadata<'static>| known.is_null().then_some(address);
+        TABLE[slot].fetch_update(AcqRel, Acquire, claim).err().is_none_or(|known| known == address)
+    };
+    (home..home + MAX_PROBES).map(|slot| slot % SLOTS).find(holds).unwrap_or(SLOTS) as u16 + 1
 }
 
-#[inline(always)]
-pub(super) fn metadata(id: u64) -> Option<&'static Metadata<'static>> {
-    TABLE.get(usize::try_from(id.wrapping_sub(1)).ok()?)?.get().copied()
+pub(crate) fn metadata(number: u16) -> Option<&'static Metadata<'static>> {
+    // SAFETY: the table holds only null and the addresses of static references.
+    unsafe { TABLE.get(usize::from(number.wrapping_sub(1)))?.load(Acquire).as_ref() }
 }

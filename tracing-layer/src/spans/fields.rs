@@ -13,59 +13,81 @@ use crate::record::with_recorder;
 /// Longer function names are cut.
 const MAX_NAME_BYTES: usize = 2 << 20;
 
-/// Whether a new span could have a function. Most have no fields at all.
+/// Whether a new span is sure to be a plain phase of the thread's current function. Most are.
 #[inline(always)]
-pub(super) fn may_have_function(attributes: &Attributes<'_>) -> bool {
-    !attributes.metadata().fields().is_empty() || attributes.parent().is_some()
+pub(super) fn is_plain(attributes: &Attributes<'_>) -> bool {
+    attributes.metadata().fields().is_empty() && attributes.is_contextual()
 }
 
-/// The function of a new span, if it has one. `parent` is that of its explicit parent.
-#[inline(never)]
-pub(super) fn new_function(
-    attributes: &Attributes<'_>,
-    parent: Option<FunctionKey>,
-) -> Option<FunctionKey> {
-    let metadata = attributes.metadata();
-    if names_function(metadata) {
-        let key = FunctionKey::new(metadata)?;
-        attributes.record(&mut Label(key));
-        return Some(key);
-    }
-    heap::untracked(|| {
-        let (name, size) = parent?.with(|parent| (parent.name.clone(), parent.size))?;
-        let key = FunctionKey::new(metadata)?;
-        key.with(|span| (span.name, span.size, span.counted) = (name, size, true));
-        Some(key)
+/// The function that a new span opens, if it does.
+#[inline]
+pub(super) fn new_function(attributes: &Attributes<'_>) -> Option<FunctionKey> {
+    attributes.metadata().fields().iter().find(|field| field.name() == "function")?;
+    Label::read(|label| {
+        attributes.record(label);
+        FunctionKey::new(&mut label.name, label.size)
     })
 }
 
 /// Takes in fields that are recorded after the span was made.
-pub(super) fn record_late(key: FunctionKey, values: &Record<'_>) {
-    if key.with(|span| names_function(span.metadata)) == Some(true) {
-        values.record(&mut Label(key));
-        with_recorder(|recorder| recorder.relabel(key));
+pub(super) fn record_late(function: FunctionKey, values: &Record<'_>) {
+    let changed = Label::read(|label| {
+        values.record(label);
+        function.with(|span| {
+            if label.is_named {
+                std::mem::swap(&mut span.name, &mut label.name);
+            }
+            span.size = label.size.or(span.size);
+            label.is_named || label.size.is_some()
+        })
+    });
+    if changed == Some(true) {
+        with_recorder(|recorder| recorder.relabel(function));
     }
 }
 
-fn names_function(metadata: &Metadata<'_>) -> bool {
-    metadata.fields().iter().any(|field| field.name() == "function")
+/// Gathers fields outside any lock, because a user's formatter may raise spans itself.
+struct Label {
+    name: String,
+    is_named: bool,
+    size: Option<u64>,
 }
 
-struct Label(FunctionKey);
+impl Label {
+    /// Borrows the thread's spare buffer, so that naming a function allocates nothing.
+    #[inline]
+    fn read<T>(work: impl FnOnce(&mut Self) -> T) -> T {
+        let mut label = Self { name: String::new(), is_named: false, size: None };
+        with_recorder(|recorder| recorder.swap_spare_text(&mut label.name));
+        label.name.clear();
+        let result = work(&mut label);
+        with_recorder(|recorder| recorder.swap_spare_text(&mut label.name));
+        heap::untracked(|| drop(label));
+        result
+    }
+}
+
+/// Leaves the buffer out of the heap figures, but not what the user's formatter allocates.
+impl Write for Label {
+    #[inline]
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        let text = &text[..text.floor_char_boundary(MAX_NAME_BYTES - self.name.len())];
+        heap::untracked(|| self.name.write_str(text))
+    }
+}
 
 impl Visit for Label {
     fn record_str(&mut self, field: &Field, value: &str) {
-        let value = &value[..value.floor_char_boundary(MAX_NAME_BYTES)];
         match field.name() {
-            "function" => self.0.with(|span| heap::untracked(|| value.clone_into(&mut span.name))),
-            "size" => self.0.with(|span| span.size = value.parse().ok()),
-            _ => None,
-        };
+            "function" => self.is_named = self.write_str(value).is_ok(),
+            "size" => self.size = value.parse().ok(),
+            _ => {}
+        }
     }
 
     fn record_u64(&mut self, field: &Field, value: u64) {
         match field.name() {
-            "size" => drop(self.0.with(|span| span.size = Some(value))),
+            "size" => self.size = Some(value),
             _ => self.record_debug(field, &value),
         }
     }
@@ -78,19 +100,19 @@ impl Visit for Label {
     }
 
     fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
-        /// Leaves the buffer out of the heap figures, but not what the user's formatter allocates.
-        struct Text(String);
-        impl Write for Text {
-            fn write_str(&mut self, text: &str) -> fmt::Result {
-                heap::untracked(|| self.0.write_str(text))
+        // A failing formatter leaves what it had written.
+        match field.name() {
+            "function" => {
+                let _ = write!(self, "{value:?}");
+                self.is_named = true;
             }
-        }
-        if matches!(field.name(), "function" | "size") {
-            let mut text = Text(String::new());
-            // A failing formatter leaves what it had written.
-            let _ = write!(text, "{value:?}");
-            self.record_str(field, &text.0);
-            heap::untracked(|| drop(text));
+            "size" => {
+                let start = self.name.len();
+                let _ = write!(self, "{value:?}");
+                self.size = self.name[start..].parse().ok();
+                self.name.truncate(start);
+            }
+            _ => {}
         }
     }
 }

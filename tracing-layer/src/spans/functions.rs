@@ -1,18 +1,17 @@
 //! Keeps the name and size of each live span that opens a function.
 
 use std::cell::Cell;
-use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
-use tracing::Metadata;
-
+use super::key::FUNCTION_BITS;
 use crate::{heap, session};
 
 /// Each thread adds to one shard, so workers do not contend.
 const SHARDS: usize = 64;
-/// Set in every key, which tells it from the id of an ordinary span.
-const KEY_BIT: u64 = 1 << 63;
+/// A key is a place, and above it a count of the place's uses that is never 0.
+const PLACE_BITS: u32 = 28;
+const GENERATIONS: u64 = (1 << (FUNCTION_BITS - PLACE_BITS)) - 1;
 
 static TABLE: [Shard; SHARDS] =
     [const { Shard(Mutex::new(Slots { spans: Vec::new(), free: Vec::new() })) }; SHARDS];
@@ -25,87 +24,94 @@ struct Slots {
     free: Vec<usize>,
 }
 
-/// A span that opens a function, or works for one through an explicit parent.
+#[derive(Default)]
 pub(crate) struct FunctionSpan {
-    pub(crate) metadata: &'static Metadata<'static>,
     pub(crate) name: String,
     pub(crate) size: Option<u64>,
     /// Whether the function has been counted, so that entering it again only resumes it.
     pub(crate) counted: bool,
     handles: usize,
+    generation: u64,
 }
 
-/// Finds a [`FunctionSpan`] until its last handle is released. A stale key does no harm.
+/// Finds a [`FunctionSpan`] until its last handle is released, and nothing after that.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct FunctionKey(NonZeroU64);
+pub(crate) struct FunctionKey(pub(super) u64);
 
 impl FunctionKey {
-    /// Adds a nameless function with one handle.
-    pub(super) fn new(metadata: &'static Metadata<'static>) -> Option<Self> {
+    pub(crate) const NONE: Self = Self(0);
+
+    /// Adds a function with one handle. `name` is swapped for a buffer to use again.
+    #[inline]
+    pub(super) fn new(name: &mut String, size: Option<u64>) -> Option<Self> {
         let shard = own_shard();
         let mut slots = lock(shard)?;
-        let fresh = |name| FunctionSpan { metadata, name, size: None, counted: false, handles: 1 };
-        let index = match slots.free.pop() {
-            Some(index) => {
-                let mut name = std::mem::take(&mut slots.spans[index].name);
-                name.clear();
-                slots.spans[index] = fresh(name);
-                index
-            }
-            None => heap::untracked(|| {
-                slots.spans.push(fresh(String::new()));
-                let len = slots.spans.len();
-                slots.free.reserve(len);
-                len - 1
-            }),
-        };
-        Self::from_id(KEY_BIT | (index * SHARDS + shard) as u64)
-    }
-
-    #[inline(always)]
-    pub(super) fn from_id(id: u64) -> Option<Self> {
-        NonZeroU64::new(id).filter(|_| id & KEY_BIT != 0).map(Self)
-    }
-
-    pub(super) fn id(self) -> u64 {
-        self.0.get()
+        let index = slots.free.pop().or_else(|| slots.grow())?;
+        let span = &mut slots.spans[index];
+        std::mem::swap(&mut span.name, name);
+        (span.size, span.counted, span.handles) = (size, false, 1);
+        span.generation = if span.generation == GENERATIONS { 1 } else { span.generation + 1 };
+        Some(Self(span.generation << PLACE_BITS | (index * SHARDS + shard) as u64))
     }
 
     /// Runs `work`, which must not call back into `tracing`, under the shard's lock.
     #[inline]
     pub(crate) fn with<T>(self, work: impl FnOnce(&mut FunctionSpan) -> T) -> Option<T> {
-        let (shard, index) = self.place();
-        lock(shard)?.spans.get_mut(index).filter(|span| span.handles > 0).map(work)
+        let mut slots = self.lock()?;
+        self.find(&mut slots).map(work)
     }
 
-    pub(super) fn add_handle(self) {
-        self.with(|span| span.handles += 1);
+    /// Says whether the function was still there.
+    pub(super) fn add_handle(self) -> bool {
+        self.with(|span| span.handles += 1).is_some()
     }
 
+    #[inline(never)]
     pub(super) fn release_handle(self) {
-        let (shard, index) = self.place();
-        let Some(mut slots) = lock(shard) else { return };
-        if let Some(span) = slots.spans.get_mut(index).filter(|span| span.handles > 0) {
-            span.handles -= 1;
-            if span.handles == 0 {
-                slots.free.push(index);
-            }
+        let Some(mut slots) = self.lock() else { return };
+        let Some(span) = self.find(&mut slots) else { return };
+        span.handles -= 1;
+        if span.handles == 0 {
+            slots.free.push(self.place() / SHARDS);
         }
     }
 
-    fn place(self) -> (usize, usize) {
-        let number = (self.id() ^ KEY_BIT) as usize;
-        (number % SHARDS, number / SHARDS)
+    #[inline]
+    fn lock(self) -> Option<MutexGuard<'static, Slots>> {
+        if self == Self::NONE { None } else { lock(self.place() % SHARDS) }
+    }
+
+    #[inline]
+    fn find(self, slots: &mut Slots) -> Option<&mut FunctionSpan> {
+        let span = slots.spans.get_mut(self.place() / SHARDS);
+        span.filter(|span| span.handles > 0 && span.generation == self.0 >> PLACE_BITS)
+    }
+
+    #[inline]
+    fn place(self) -> usize {
+        (self.0 % (1 << PLACE_BITS)) as usize
+    }
+}
+
+impl Slots {
+    #[cold]
+    fn grow(&mut self) -> Option<usize> {
+        let index = Some(self.spans.len()).filter(|&index| index < (1 << PLACE_BITS) / SHARDS)?;
+        heap::untracked(|| {
+            self.spans.push(FunctionSpan::default());
+            self.free.reserve(index + 1);
+        });
+        Some(index)
     }
 }
 
 /// Refuses in a forked child, where the lock's holder may not exist.
 #[inline]
 fn lock(shard: usize) -> Option<MutexGuard<'static, Slots>> {
-    let lock = || TABLE[shard].0.lock().unwrap_or_else(PoisonError::into_inner);
-    (!session::is_forked_child()).then(lock)
+    (!session::is_forked_child()).then(|| session::lock(&TABLE[shard].0))
 }
 
+#[inline]
 fn own_shard() -> usize {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
     thread_local!(static SHARD: Cell<Option<usize>> = const { Cell::new(None) });

@@ -1,40 +1,49 @@
 //! The two ways in from `tracing`: a subscriber of our own, and a layer for anyone else's.
 
-mod callsites;
+pub(crate) mod callsites;
 mod fields;
 mod functions;
+mod key;
 mod layer;
 mod subscriber;
 
 use tracing::Metadata;
 
-use crate::record::with_recorder;
-use crate::zone::observe_reported_bumps;
+use crate::record::{self, with_recorder, with_settled_recorder};
+use crate::zone::{any_reported_bump, observe_reported_bumps};
 pub(crate) use functions::FunctionKey;
+pub(crate) use key::SpanKey;
 pub use layer::ProfileLayer;
 pub use subscriber::ProfileSubscriber;
 
+/// A span made now works for the function that this thread is in, wherever it is entered.
 #[inline(always)]
-fn enter(id: u64, metadata: &'static Metadata<'static>) {
-    observe_reported_bumps();
-    with_recorder(
-        #[inline(always)]
-        |recorder| recorder.enter(id, metadata),
-    );
+fn key_here(metadata: &'static Metadata<'static>) -> SpanKey {
+    SpanKey::new(callsites::number(metadata), record::current_function())
 }
 
-/// A span that cannot be found counts as lost.
-#[inline(never)]
-fn enter_function(id: u64, function: Option<FunctionKey>) {
-    observe_reported_bumps();
-    with_recorder(|recorder| recorder.enter_function(id, function));
+// `enter` and `exit` try a path that makes no call, and leave all else to a general one.
+
+#[inline(always)]
+fn enter(id: u64, span: SpanKey) {
+    #[inline(never)]
+    fn in_general(id: u64, span: SpanKey) {
+        observe_reported_bumps();
+        with_recorder(|recorder| recorder.enter(id, span));
+    }
+    if any_reported_bump() || !with_settled_recorder(|recorder| recorder.try_enter(id, span)) {
+        in_general(id, span);
+    }
 }
 
 #[inline(always)]
 fn exit(id: u64) {
-    observe_reported_bumps();
-    with_recorder(
-        #[inline(always)]
-        |recorder| recorder.exit(id),
-    );
+    #[inline(never)]
+    fn in_general(id: u64) {
+        observe_reported_bumps();
+        with_recorder(|recorder| recorder.exit(id));
+    }
+    if any_reported_bump() || !with_settled_recorder(|recorder| recorder.try_exit(id)) {
+        in_general(id);
+    }
 }

@@ -5,7 +5,7 @@ use tracing::subscriber::Interest;
 use tracing::{Event, Metadata, Subscriber};
 use tracing_core::span::Current;
 
-use super::{FunctionKey, callsites, fields};
+use super::{FunctionKey, SpanKey, callsites, fields};
 use crate::record::with_recorder;
 
 /// Sends spans to the running [`Profiler`](crate::Profiler) and nowhere else. [`init`](crate::init)
@@ -29,20 +29,17 @@ impl Subscriber for ProfileSubscriber {
         metadata.is_span() || (metadata.is_event() && fields::may_count(metadata))
     }
 
-    /// All ordinary spans of a call site share one id, and cost nothing until they are entered.
+    /// The id is the span's key, so an ordinary span costs nothing until it is entered.
     fn new_span(&self, attributes: &Attributes<'_>) -> Id {
-        if fields::may_have_function(attributes) {
-            let parent = attributes.parent().and_then(function_of);
-            if let Some(function) = fields::new_function(attributes, parent) {
-                return Id::from_u64(function.id());
-            }
-        }
-        Id::from_u64(callsites::id(attributes.metadata()))
+        let plain = super::key_here(attributes.metadata());
+        Id::from_u64(
+            if fields::is_plain(attributes) { plain } else { unusual_key(attributes, plain) }.0,
+        )
     }
 
     fn record(&self, id: &Id, values: &Record<'_>) {
-        if let Some(function) = function_of(id) {
-            fields::record_late(function, values);
+        if key_of(id).opens() {
+            fields::record_late(key_of(id).function(), values);
         }
     }
 
@@ -53,10 +50,7 @@ impl Subscriber for ProfileSubscriber {
     }
 
     fn enter(&self, id: &Id) {
-        match callsites::metadata(id.into_u64()) {
-            Some(metadata) => super::enter(id.into_u64(), metadata),
-            None => super::enter_function(id.into_u64(), function_of(id)),
-        }
+        super::enter(id.into_u64(), key_of(id));
     }
 
     fn exit(&self, id: &Id) {
@@ -64,28 +58,43 @@ impl Subscriber for ProfileSubscriber {
     }
 
     fn clone_span(&self, id: &Id) -> Id {
-        if let Some(function) = function_of(id) {
-            function.add_handle();
+        if key_of(id).holds() {
+            key_of(id).function().add_handle();
         }
         id.clone()
     }
 
     fn try_close(&self, id: Id) -> bool {
-        if let Some(function) = function_of(&id) {
-            function.release_handle();
+        if key_of(&id).holds() {
+            key_of(&id).function().release_handle();
         }
         false
     }
 
     fn current_span(&self) -> Current {
-        match with_recorder(|recorder| recorder.current()).flatten() {
-            Some((id, metadata)) => Current::new(Id::from_u64(id), metadata),
-            None => Current::none(),
-        }
+        let current =
+            |(id, callsite)| Some(Current::new(Id::from_u64(id), callsites::metadata(callsite)?));
+        with_recorder(|recorder| recorder.current())
+            .flatten()
+            .and_then(current)
+            .unwrap_or_else(Current::none)
     }
 }
 
 #[inline(always)]
-fn function_of(id: &Id) -> Option<FunctionKey> {
-    FunctionKey::from_id(id.into_u64())
+fn key_of(id: &Id) -> SpanKey {
+    SpanKey(id.into_u64())
+}
+
+#[inline(never)]
+fn unusual_key(attributes: &Attributes<'_>, plain: SpanKey) -> SpanKey {
+    let working_for = |function| SpanKey::new(plain.callsite(), function);
+    if let Some(function) = fields::new_function(attributes) {
+        return working_for(function).opening();
+    }
+    match attributes.parent().map(|parent| key_of(parent).function()) {
+        Some(function) if function.add_handle() => working_for(function).holding(),
+        _ if attributes.is_contextual() => plain,
+        _ => working_for(FunctionKey::NONE),
+    }
 }

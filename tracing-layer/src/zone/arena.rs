@@ -4,18 +4,14 @@ use std::alloc::{Layout, handle_alloc_error};
 use std::cell::Cell;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::{fmt, slice};
 
 use allocator_api2::alloc::{AllocError, Allocator};
-use bumpalo::Bump;
 
-use crate::record::{self, ZoneBytes, ZoneTicket, with_recorder};
-use crate::{heap, session};
+use super::chunks::{Chunks, GRAIN};
+use crate::record::{Meter, ZoneBytes, ZoneTicket, with_recorder};
+use crate::session;
 
-/// Requests are rounded up to this many bytes.
-const GRAIN: usize = 8;
-const FIRST_CHUNK_BYTES: usize = 8000;
 /// A zone's size is recorded, with the time, at least once per this much growth. It is therefore
 /// the resolution of a peak over several threads.
 pub const ZONE_RESOLUTION_BYTES: usize = 32 << 10;
@@ -25,21 +21,11 @@ pub const ZONE_RESOLUTION_BYTES: usize = 32 << 10;
 /// It has no lifetime of its own, so data structures can hold a plain `&'z Arena`. That reference
 /// is an [`Allocator`]. Values placed in an arena are never dropped.
 pub struct Arena {
-    bump: Bump<GRAIN>,
-    /// Written only by the zone's holder; atomic because the pool may read it from another thread.
-    pub(super) size: AtomicUsize,
-    /// The size up to which requests are known to fit the current chunk.
-    limit: Cell<usize>,
-    /// While this equals the thread's stamp, the size is also stored to `mirror`, where the
-    /// recorder finds it at the next phase edge and the collector if the thread gets stuck.
-    stamp: Cell<u64>,
-    mirror: Cell<Option<NonNull<AtomicU64>>>,
+    pub(super) meter: Meter,
+    pub(super) chunks: Chunks,
     ticket: Cell<ZoneTicket>,
-    name: &'static str,
+    name: Cell<&'static str>,
 }
-
-// SAFETY: `mirror` is used only on the thread whose stamp came with it.
-unsafe impl Send for Arena {}
 
 #[allow(clippy::mut_from_ref, reason = "each call returns fresh memory")]
 impl Arena {
@@ -104,115 +90,100 @@ impl Arena {
     /// Allocates uninitialized memory, or fails if the system has none left.
     #[inline(always)]
     pub fn try_alloc_layout(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
-        let request = layout.size().next_multiple_of(GRAIN);
-        let size = self.used_bytes() + request;
-        if size > self.limit.get() || layout.align() > GRAIN || self.stamp.get() != record::stamp()
-        {
+        let size = self.used_bytes();
+        let grown = size + layout.size().next_multiple_of(GRAIN);
+        if grown > self.meter.limit.load(Relaxed) || layout.align() > GRAIN {
             return self.alloc_and_report(layout);
         }
-        self.set_size(size);
-        // SAFETY: `limit` never exceeds the size plus the chunk's free bytes, and with this
-        // alignment the size rises by exactly what the chunk loses.
-        unsafe { std::hint::assert_unchecked(request <= self.bump.chunk_capacity()) };
-        self.bump.try_alloc_layout(layout).map_err(|_| AllocError)
+        self.meter.size.store(grown, Release);
+        // SAFETY: the limit is never past the end of the current chunk.
+        Ok(unsafe { self.chunks.place_at(size) })
     }
 
     /// The name that the zone was taken under.
     pub fn name(&self) -> &'static str {
-        self.name
+        self.name.get()
     }
 
     /// The zone's size: all its requests so far, each rounded up to 8 bytes.
     #[inline(always)]
     pub fn used_bytes(&self) -> usize {
-        self.size.load(Relaxed)
+        self.meter.size.load(Relaxed)
     }
 
     /// The capacity of the zone's chunks, used or not.
     #[inline]
     pub fn reserved_bytes(&self) -> usize {
-        self.bump.allocated_bytes()
-    }
-
-    #[inline(always)]
-    fn set_size(&self, size: usize) {
-        self.size.store(size, Relaxed);
-        if let Some(mirror) = self.mirror.get() {
-            // SAFETY: callers have matched the stamp, which changes before the recorder is dropped.
-            unsafe { mirror.as_ref() }.store(size as u64, Release);
-        }
+        self.chunks.reserved_bytes()
     }
 
     #[inline(never)]
     fn alloc_and_report(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
         let before = self.bytes();
-        let place =
-            heap::untracked(|| self.bump.try_alloc_layout(layout)).map_err(|_| AllocError)?;
+        let place = self.chunks.place_for(self.used_bytes(), layout)?;
         let size = self.used_bytes() + layout.size().next_multiple_of(GRAIN);
-        self.size.store(size, Relaxed);
-        let to_milestone = ZONE_RESOLUTION_BYTES - size % ZONE_RESOLUTION_BYTES - 1;
-        self.limit.set(size + self.bump.chunk_capacity().min(to_milestone));
-        if self.stamp.get() != 0 || session::running() != session::NONE {
-            self.report(before);
+        if session::running() != session::NONE {
+            self.report_growth(before, ZoneBytes { used: size as u64, ..self.bytes() });
         }
-        self.stamp.set(record::stamp());
+        self.meter.size.store(size, Release);
+        self.start_meter(size);
         Ok(place)
     }
 
-    fn report(&self, before: ZoneBytes) {
-        let now = self.bytes();
+    #[inline(always)]
+    fn report_growth(&self, before: ZoneBytes, now: ZoneBytes) {
+        // SAFETY: an arena is never freed.
+        let meter = unsafe { &*std::ptr::from_ref(&self.meter) };
         let milestone = |bytes: ZoneBytes| bytes.used / ZONE_RESOLUTION_BYTES as u64;
-        self.mirror.set(with_recorder(|recorder| {
-            let zone = recorder.claim_zone(&self.ticket, self.name, before);
+        with_recorder(|recorder| {
+            let zone = recorder.claim_zone(&self.ticket, self.name(), before);
             if now.reserved != before.reserved || milestone(now) != milestone(before) {
                 recorder.size_zone(zone, now);
             }
-            NonNull::from(recorder.watch_zone(zone, now))
-        }));
+            recorder.watch_zone(zone, meter, now.reserved);
+        });
     }
 
-    pub(super) fn report_return(&self) {
+    #[inline(always)]
+    fn start_meter(&self, size: usize) {
+        let before_milestone = size | (ZONE_RESOLUTION_BYTES - 1);
+        self.meter.limit.store(self.chunks.end().min(before_milestone), Relaxed);
+    }
+
+    /// The zone has `moved` if it was last used on another thread.
+    #[inline(always)]
+    pub(super) fn report_return(&self, moved: bool) {
         if self.ticket.get().is_issued() {
-            let brief =
-                self.stamp.get() == record::stamp() && self.used_bytes() < ZONE_RESOLUTION_BYTES;
+            let growing = !moved && self.meter.limit.load(Relaxed) != 0;
+            let brief = growing && self.used_bytes() < ZONE_RESOLUTION_BYTES;
             with_recorder(|recorder| {
-                let zone = recorder.claim_zone(&self.ticket, self.name, self.bytes());
+                let zone = recorder.claim_zone(&self.ticket, self.name(), self.bytes());
                 recorder.return_zone(zone, !brief);
             });
         }
     }
 
+    #[inline(always)]
     fn bytes(&self) -> ZoneBytes {
         ZoneBytes { used: self.used_bytes() as u64, reserved: self.reserved_bytes() as u64 }
     }
 
-    pub(super) fn new() -> Box<Self> {
-        Box::new(Self {
-            bump: Bump::with_min_align_and_capacity(FIRST_CHUNK_BYTES),
-            size: AtomicUsize::new(0),
-            limit: Cell::new(0),
-            stamp: Cell::new(0),
-            mirror: Cell::new(None),
-            ticket: Cell::default(),
-            name: "",
-        })
+    pub(super) fn new() -> Self {
+        let (meter, chunks) = (Meter::default(), Chunks::new());
+        Self { meter, chunks, ticket: Cell::default(), name: Cell::new("") }
     }
 
-    pub(super) fn open(&mut self, name: &'static str) {
-        self.name = name;
-        if session::running() == session::NONE {
-            self.limit.set(self.bump.chunk_capacity().min(ZONE_RESOLUTION_BYTES - 1));
-        }
-    }
-
-    /// Frees everything but the newest chunk.
-    pub(super) fn empty(&mut self) {
-        self.bump.reset();
-        *self.size.get_mut() = 0;
-        self.limit.set(0);
-        self.stamp.set(0);
-        self.mirror.set(None);
+    /// Readies an arena whose chunks have been emptied.
+    #[inline(always)]
+    pub(super) fn open(&self, name: &'static str) {
+        self.name.set(name);
         self.ticket.take();
+        self.meter.size.store(0, Release);
+        if session::running() == session::NONE {
+            self.start_meter(0);
+        } else {
+            self.meter.limit.store(0, Relaxed);
+        }
     }
 }
 
@@ -246,6 +217,6 @@ unsafe impl Allocator for &Arena {
 
 impl fmt::Debug for Arena {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "Arena({:?}, {} bytes)", self.name, self.used_bytes())
+        write!(formatter, "Arena({:?}, {} bytes)", self.name(), self.used_bytes())
     }
 }

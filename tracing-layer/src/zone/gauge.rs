@@ -104,6 +104,11 @@ impl Drop for Reported<'_> {
 }
 
 #[inline(always)]
+pub(crate) fn any_reported_bump() -> bool {
+    !REPORTED.get().is_null()
+}
+
+#[inline(always)]
 pub(crate) fn observe_reported_bumps() {
     let mut next = REPORTED.get();
     // SAFETY: each entry unlinks itself before its call of `report_bump` returns or unwinds.

@@ -6,21 +6,22 @@ use std::fmt;
 use std::ops::Deref;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use allocator_api2::alloc::{AllocError, Allocator};
 
 use super::Arena;
 use super::stats_scope::Tally;
-use crate::heap;
+use crate::{heap, record, session};
 
-const CACHED_ARENAS: usize = 3;
-/// A larger chunk goes back to the system, so one huge function does not pin its memory.
-const CACHED_CHUNK_BYTES: usize = 4 << 20;
-/// Small first chunks are recycled too, so a compiler with more than three zones out at once does
-/// not call `malloc` for each small function.
-const SPARE_CHUNKS: usize = 8;
-const SPARE_CHUNK_BYTES: usize = 128 << 10;
+/// Emptied arenas keep their newest chunk, so that most functions neither call `malloc` nor touch
+/// fresh pages. Past these limits it goes back to the system, so one huge function pins nothing.
+const IDLE_ARENAS: usize = 8;
+const IDLE_BYTES: usize = 12 << 20;
+
+/// Arenas with no chunks, for any pool to use. They are never freed, because the thread that a zone
+/// has left may still look at its meter.
+static RETIRED: Mutex<Vec<ArenaOut>> = Mutex::new(Vec::new());
 
 /// The source of [`Zone`]s for one compilation, or for all those of one worker thread.
 ///
@@ -38,21 +39,20 @@ pub struct ZonePool {
 }
 
 #[derive(Default)]
-#[allow(clippy::vec_box, reason = "an arena keeps its address while it is out")]
 pub(super) struct PoolState {
     pub(super) out: Vec<ArenaOut>,
     pub(super) scopes: Vec<Option<Tally>>,
-    cached: Vec<Box<Arena>>,
-    spare: Vec<Box<Arena>>,
+    idle: Vec<ArenaOut>,
+    idle_bytes: usize,
     max: usize,
     returned: usize,
 }
 
-/// An arena that a zone holds. It is listed in `PoolState::out` for as long as it is valid.
+/// An arena, which lives for ever and has one holder at a time: a zone, a pool or `RETIRED`.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct ArenaOut(NonNull<Arena>);
 
-// SAFETY: an `Arena` is `Send`, and all but its one zone read only its atomic size.
+// SAFETY: an arena is tied to no thread, and all but its holder touch only its meter.
 unsafe impl Send for ArenaOut {}
 
 impl ZonePool {
@@ -64,7 +64,7 @@ impl ZonePool {
     /// A zone that takes its arena on first use and returns it when dropped.
     #[inline]
     pub fn zone(&self, name: &'static str) -> Zone<'_> {
-        Zone { pool: self, name, arena: Cell::new(None) }
+        Zone { pool: self, name, arena: Cell::new(None), stamp: Cell::new(0) }
     }
 
     /// The sum of the sizes of the zones now out.
@@ -85,18 +85,19 @@ impl ZonePool {
 
     /// The capacity of the chunks kept for reuse.
     pub fn idle_bytes(&self) -> usize {
-        let state = self.state();
-        state.cached.iter().chain(&state.spare).map(|arena| arena.reserved_bytes()).sum()
+        self.state().idle_bytes
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, PoolState> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        session::lock(&self.state)
     }
 }
 
 impl Drop for ZonePool {
     fn drop(&mut self) {
-        heap::untracked(|| drop(std::mem::take(&mut self.state)));
+        heap::untracked(|| {
+            std::mem::take(&mut *self.state()).idle.into_iter().for_each(ArenaOut::retire)
+        });
     }
 }
 
@@ -109,14 +110,16 @@ impl PoolState {
         self.returned + self.current()
     }
 
+    #[inline(always)]
     fn take(&mut self, name: &'static str) -> ArenaOut {
-        let mut arena = self.cached.pop().or_else(|| self.spare.pop()).unwrap_or_else(Arena::new);
-        arena.open(name);
-        let arena = ArenaOut(NonNull::from(Box::leak(arena)));
+        let arena = self.idle.pop().unwrap_or_else(ArenaOut::without_chunks);
+        self.idle_bytes -= arena.get().reserved_bytes();
+        arena.get().open(name);
         self.out.push(arena);
         arena
     }
 
+    #[inline(always)]
     fn give_back(&mut self, arena: ArenaOut) {
         // Sizes never fall between returns, so sampling here finds the exact maximum.
         let current = self.current();
@@ -129,23 +132,52 @@ impl PoolState {
             self.out.swap_remove(index);
         }
 
-        // SAFETY: the pointer came from `Box::leak` in `take`, and its zone has given it up.
-        let mut arena = unsafe { Box::from_raw(arena.0.as_ptr()) };
-        arena.empty();
-        let kept = arena.reserved_bytes();
-        if self.cached.len() < CACHED_ARENAS && kept <= CACHED_CHUNK_BYTES {
-            self.cached.push(arena);
-        } else if self.spare.len() < SPARE_CHUNKS && kept <= SPARE_CHUNK_BYTES {
-            self.spare.push(arena);
+        // SAFETY: the zone has given the arena up, and nothing borrows from the zone.
+        unsafe { arena.get().chunks.empty() };
+        let idle_bytes = self.idle_bytes + arena.get().reserved_bytes();
+        if self.idle.len() < IDLE_ARENAS && idle_bytes <= IDLE_BYTES {
+            self.idle_bytes = idle_bytes;
+            self.idle.push(arena);
+        } else {
+            arena.retire();
         }
     }
 }
 
 impl ArenaOut {
+    /// Unlike the other methods, this is for anyone.
+    #[inline(always)]
     pub(super) fn size(self) -> usize {
-        // SAFETY: callers hold the pool's lock, so the arena cannot be given back meanwhile.
-        unsafe { (*self.0.as_ptr()).size.load(Relaxed) }
+        // SAFETY: the arena is never freed, and its size is atomic.
+        unsafe { (*self.0.as_ptr()).meter.size.load(Relaxed) }
     }
+
+    #[inline(always)]
+    fn get(self) -> &'static Arena {
+        // SAFETY: the arena is never freed or mutably borrowed, and the caller is its holder.
+        unsafe { self.0.as_ref() }
+    }
+
+    #[cold]
+    fn without_chunks() -> Self {
+        let retired = retired().and_then(|mut retired| retired.pop());
+        retired.unwrap_or_else(|| Self(NonNull::from(Box::leak(Box::new(Arena::new())))))
+    }
+
+    #[cold]
+    fn retire(self) {
+        // SAFETY: no zone holds the arena.
+        unsafe { self.get().chunks.free() };
+        if let Some(mut retired) = retired() {
+            retired.push(self);
+        }
+    }
+}
+
+/// Gives up, at the cost of a few bytes, if the lock stays taken: in a forked child its holder may
+/// not exist.
+fn retired() -> Option<MutexGuard<'static, Vec<ArenaOut>>> {
+    (0..100).find_map(|_| RETIRED.try_lock().inspect_err(|_| std::thread::yield_now()).ok())
 }
 
 /// A named arena, borrowed from a [`ZonePool`]. It dereferences to [`Arena`], which has the
@@ -164,6 +196,8 @@ pub struct Zone<'pool> {
     pool: &'pool ZonePool,
     name: &'static str,
     arena: Cell<Option<ArenaOut>>,
+    /// That of the thread that last used the arena, or 0 while there is no arena.
+    stamp: Cell<u64>,
 }
 
 impl Zone<'_> {
@@ -175,17 +209,19 @@ impl Zone<'_> {
         }
     }
 
+    /// Takes an arena, or has its next allocation tell the recorder of its new thread.
     #[inline(never)]
-    fn take(&self) -> ArenaOut {
-        let arena = heap::untracked(|| self.pool.state().take(self.name));
-        self.arena.set(Some(arena));
-        arena
+    fn arrive(&self) {
+        match self.arena.get() {
+            Some(arena) => arena.get().meter.limit.store(0, Relaxed),
+            None => self.arena.set(Some(heap::untracked(|| self.pool.state().take(self.name)))),
+        }
+        self.stamp.set(record::attached_stamp());
     }
 
     #[inline(never)]
     fn give_back(&self, arena: ArenaOut) {
-        // SAFETY: the arena is valid until it is given back.
-        unsafe { arena.0.as_ref() }.report_return();
+        arena.get().report_return(self.stamp.replace(0) != record::stamp());
         heap::untracked(|| self.pool.state().give_back(arena));
     }
 }
@@ -193,11 +229,14 @@ impl Zone<'_> {
 impl Deref for Zone<'_> {
     type Target = Arena;
 
+    /// An `&Arena` cannot leave its thread, so this is where a move to another one shows.
     #[inline(always)]
     fn deref(&self) -> &Arena {
-        let arena = self.arena.get().unwrap_or_else(|| self.take());
-        // SAFETY: the arena is given back only through `&mut self`.
-        unsafe { arena.0.as_ref() }
+        if self.stamp.get() != record::stamp() {
+            self.arrive();
+        }
+        // SAFETY: no thread's stamp is 0, so there is an arena.
+        unsafe { self.arena.get().unwrap_unchecked() }.get()
     }
 }
 

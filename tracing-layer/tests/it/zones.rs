@@ -94,10 +94,10 @@ fn emptied_arenas_are_reused_but_huge_ones_are_freed() {
     request(&pool.zone("huge"), 32 << 20);
     assert_eq!(pool.idle_bytes(), 0);
 
-    let zones: Vec<Zone> = (0..6).map(|_| pool.zone("large")).collect();
+    let zones: Vec<Zone> = (0..12).map(|_| pool.zone("large")).collect();
     zones.iter().for_each(|zone| request(zone, 1 << 20));
     drop(zones);
-    assert_eq!(pool.idle_bytes() >> 20, 3);
+    assert_eq!(pool.idle_bytes() >> 20, 8);
 }
 
 #[test]
