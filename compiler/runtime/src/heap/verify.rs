@@ -85,3 +85,37 @@ fn push_references(object: Object<'_>, pending: &mut Vec<(u32, Option<u32>)>) {
         pending.push((unsafe { load(slot) }, Some(slot)));
     });
 }
+
+/// Correct code never fails the verifier, so these break the heap by hand.
+#[cfg(test)]
+mod tests {
+    use zonetop_compiler::abi::object::{Field, Shape};
+    use zonetop_compiler::wasmparser::{StorageType, ValType};
+
+    use super::super::Space;
+    use super::super::object::store;
+    use super::*;
+    use crate::Config;
+
+    #[test]
+    fn a_missing_barrier_and_a_stale_reference_are_found() {
+        let mut heap = Heap::new(Config::default()).unwrap();
+        let ty = StorageType::Val(ValType::EXTERNREF);
+        let fields = [Field { offset: 4, ty, mutable: true, traced: true }].into();
+        let link = heap.statics.describe(Kind::Struct, &Shape::Struct { fields, bytes: 8 }, None);
+        let link = link.unwrap();
+        // SAFETY: the heap starts empty, and each store is to an object that was just claimed.
+        unsafe {
+            heap.make_room(Space::Old, 8, false, |_| {}).unwrap();
+            let (old, young) = (heap.claim(Space::Old, 8), heap.claim(Space::Young, 8));
+            store(old, link);
+            store(young, link);
+            store(old + 4, young);
+            assert_eq!(heap.verify(&[]), Ok(()));
+            cards::clear(old..old + 8);
+            assert!(heap.verify(&[]).unwrap_err().ends_with("with no barrier"));
+            store(old + 4, young + 8);
+            assert!(heap.verify(&[]).unwrap_err().ends_with("which is not an object"));
+        }
+    }
+}
