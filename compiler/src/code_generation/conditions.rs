@@ -90,10 +90,11 @@ impl Assembler<'_, '_> {
             (self.next_register(), self.next_register(), self.next_register());
         self.alu_immediate(Alu::Compare, 4, Rm::Register(index), cases.len() as i32);
         self.buffer.jump(Some(Condition::AboveOrEqual), self.successor(*default as usize));
-        let (successors, destinations) = (self.machine.successors(self.block), &self.destinations);
-        let offset = self.buffer.jump_table(
-            cases.iter().map(|&case| super::Label(destinations[successors[case as usize]].0)),
-        );
+        let successors = self.machine.successors(self.block);
+        let targets = cases.iter().map(|&case| self.plans[successors[case as usize]].label());
+        let offset =
+            self.plans[self.block].jump_table.unwrap_or_else(|| self.buffer.jump_table(targets));
+        self.plans[self.block].jump_table = Some(offset);
         self.buffer.simple(Lea, true, table, Rm::Data(offset));
         self.buffer.simple(Movsxd, true, distance, Rm::indexed(table, index, 2, 0));
         self.alu_into(Alu::Add, 8, table, Rm::Register(distance));

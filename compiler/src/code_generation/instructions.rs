@@ -16,7 +16,7 @@ impl Assembler<'_, '_> {
         let width = width(self.inst.wide);
         match self.inst.opcode {
             Opcode::Receive => {}
-            Opcode::Jump => self.jump(self.successor(0)),
+            Opcode::Jump => self.leave_block(),
             Opcode::Branch(test) => self.branch(test),
             Opcode::Switch => self.switch(),
             Opcode::Check(test, trap) => self.check(test, trap),

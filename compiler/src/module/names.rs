@@ -1,10 +1,14 @@
 //! Function names: from the name section, else an export, else the index.
 
 use std::borrow::Cow;
+use std::fmt::{self, Write};
 
 use wasmparser::{ExternalKind, Name, NameSectionReader};
 
 use super::Module;
+
+/// A name that would be longer stays mangled.
+const MAX_DEMANGLED_BYTES: usize = 16 << 10;
 
 impl Module {
     /// The name that function `index` is shown under, demangled if it is Rust's or C++'s.
@@ -54,9 +58,24 @@ impl Module {
 }
 
 fn demangle(name: &str) -> Option<String> {
+    let mut out = Bounded(String::new());
     if let Ok(rust) = rustc_demangle::try_demangle(name) {
-        return Some(format!("{rust:#}"));
+        write!(out, "{rust:#}").ok()?;
+    } else {
+        // Without the prefix, a plain name such as `f` would be read as the type `float`.
+        let symbol =
+            cpp_demangle::Symbol::new(Some(name).filter(|name| name.starts_with("_Z"))?).ok()?;
+        symbol.structured_demangle(&mut out, &Default::default()).ok()?;
     }
-    // Without the prefix, a plain name such as `f` would be read as the type `float`.
-    name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()?.demangle().ok())?
+    Some(out.0)
+}
+
+/// Back-references let a short mangled name stand for an exponentially long one.
+struct Bounded(String);
+
+impl Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > MAX_DEMANGLED_BYTES { Err(fmt::Error) } else { Ok(()) }
+    }
 }

@@ -15,7 +15,11 @@ const CHECKED_ENTRY: [u8; 6] = [0x4C, 0x3B, 0x78, FUNCTION_CONTEXT as u8, 0x0F, 
 /// Calls and data references reach 2 GiB.
 const MAX_IMAGE_BYTES: usize = 2_000_000_000;
 
-/// The functions that one worker has assembled. Offsets count from the start of their function.
+/// A worker starts on new [`Fragments`] at this size, so that no function pays for moving the code
+/// of all those before it to a larger buffer.
+const FRAGMENTS_BYTES: usize = 1 << 20;
+
+/// Some functions that one worker has assembled. Offsets count from the start of their function.
 #[derive(Default)]
 pub struct Fragments {
     pub functions: Vec<Fragment>,
@@ -47,6 +51,14 @@ pub struct Lengths {
 }
 
 impl Fragments {
+    pub fn with_room() -> Self {
+        Self { text: Vec::with_capacity(FRAGMENTS_BYTES + FRAGMENTS_BYTES / 4), ..Self::default() }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.text.len() >= FRAGMENTS_BYTES
+    }
+
     pub fn lengths(&self) -> Lengths {
         Lengths {
             text: self.text.len(),

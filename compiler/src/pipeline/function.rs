@@ -19,7 +19,8 @@ use crate::{Error, Module, Options, Printable};
 pub struct Worker {
     pool: ZonePool,
     validator: FuncValidatorAllocations,
-    pub fragments: Fragments,
+    /// The last one is being filled.
+    pub fragments: Vec<Fragments>,
     pub dumps: Vec<(u32, String)>,
 }
 
@@ -30,6 +31,9 @@ impl Worker {
         options: &Options,
         function: u32,
     ) -> Result<(), Error> {
+        if self.fragments.last().is_none_or(Fragments::is_full) {
+            self.fragments.push(Fragments::with_room());
+        }
         let size = module.functions[function as usize].body.len();
         let _span =
             tracing::info_span!("compile", function = &*module.function_name(function), size)
@@ -77,7 +81,8 @@ impl Worker {
             };
             phases::allocate_slots(runner, &mut job)?;
         }
-        let (code, out) = (&pool.zone("code"), &mut self.fragments);
+        let (code, out) =
+            (&pool.zone("code"), self.fragments.last_mut().expect("one was added above"));
         phases::generate_code(
             runner,
             &mut Assembling { function, machine: &machine, layout: &module.layout, code, out },

@@ -73,7 +73,7 @@ pub fn compile(module: &Module, options: &Options) -> Result<Code, Error> {
         return Err(Error::cancelled());
     }
     let (parts, dumps): (Vec<_>, Vec<_>) = outputs.into_iter().unzip();
-    let mut code = link(module, &parts)?;
+    let mut code = link(module, &parts.into_iter().flatten().collect::<Vec<_>>())?;
     let mut dumps: Vec<_> = dumps.into_iter().flatten().collect();
     dumps.sort_unstable();
     code.dump = dumps.into_iter().map(|(_, text)| text).collect();
@@ -98,7 +98,7 @@ struct Queue<'a> {
 }
 
 impl Queue<'_> {
-    fn work(&self) -> (Fragments, Vec<(u32, String)>) {
+    fn work(&self) -> (Vec<Fragments>, Vec<(u32, String)>) {
         let mut worker = Worker::default();
         while let Some(&function) = self.order.get(self.next.fetch_add(1, Relaxed))
             && !self.options.cancel.load(Relaxed)

@@ -76,6 +76,19 @@ fn names_come_from_the_name_section_then_exports_then_the_index() {
 }
 
 #[test]
+fn a_name_that_would_demangle_to_terabytes_stays_mangled() {
+    let doubled = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+        .chars()
+        .map(|previous| format!("S_IS{previous}_S{previous}_E"));
+    let name = format!("_Z1f1AIiiE{}", doubled.collect::<String>());
+    assert_eq!(parse(&format!("(module (func ${name}))")).function_name(0), name);
+    assert_eq!(
+        parse("(module (func $_Z1f1AIiiES_IS0_S0_E))").function_name(0),
+        "f(A<int, int>, A<A<int, int>, A<int, int> >)"
+    );
+}
+
+#[test]
 fn the_code_is_the_same_on_any_number_of_threads() {
     let module = chain(|_| "");
     assert_eq!(
