@@ -12,15 +12,19 @@ use super::turbofan::{self, TurboFan};
 use super::{clang, exported};
 use crate::formats::import::{Item, MAX_DEPTH, NEVER, Span, Timeline, Track, What};
 use crate::formats::v8_zones::ZoneSamples;
+use crate::texts::Text;
 
 const MAX_COUNTERS: usize = 10_000;
-/// How many open async spans of one id are searched for the one that an end names.
-const ASYNC_REACH: usize = 64;
+/// How many beginnings are searched for the one that an end belongs to, and the other way round.
+const MATCH_REACH: usize = 64;
 
 pub(super) struct Reader<'timeline> {
     pub timeline: &'timeline mut Timeline,
     /// The spans that have begun and not ended, by track and group.
     open: HashMap<(Track, u64), Vec<Begun>>,
+    /// The names and times of ends that matched nothing. Threads flush in any order, so the
+    /// beginning may still come.
+    early_ends: HashMap<(Track, u64), Vec<(Option<Text>, i64)>>,
     /// The times of each track's latest complete event.
     previous: HashMap<Track, (i64, i64)>,
     /// How many more complete events held the one before them than lay inside it.
@@ -51,6 +55,7 @@ impl<'timeline> Reader<'timeline> {
         Self {
             timeline,
             open: HashMap::default(),
+            early_ends: HashMap::default(),
             previous: HashMap::default(),
             children_first_votes: 0,
             gauges: BTreeMap::new(),
@@ -68,7 +73,6 @@ impl<'timeline> Reader<'timeline> {
             "B" | "b" | "S" => self.begin(event),
             "E" | "e" | "F" => self.end(event),
             "C" | "i" if is_exported => self.exported.read(event, self.timeline),
-            "M" if is_exported => exported::read_metadata(event, self.timeline),
             "C" => self.counter(event),
             "M" => self.metadata(event),
             "i" | "I" if event.name.str() == "V8.Zone_Stats" => {
@@ -97,8 +101,18 @@ impl<'timeline> Reader<'timeline> {
     }
 
     fn begin(&mut self, event: &TraceEvent) -> Result<()> {
-        let begun = self.begun(event)?;
-        let open = self.open.entry((begun.track, begun.span.group)).or_default();
+        let mut begun = self.begun(event)?;
+        let key = (begun.track, begun.span.group);
+        let is_its_end = |&(name, end_ns): &(Option<Text>, i64)| {
+            end_ns > begun.time_ns && name.is_none_or(|name| name == begun.span.name)
+        };
+        if let Some(ends) = self.early_ends.get_mut(&key)
+            && let Some((_, end_ns)) = take_latest(ends, is_its_end)
+        {
+            (begun.span.end_ns, begun.span.end_order) = (end_ns, begun.order);
+            return begun.add_to(self.timeline);
+        }
+        let open = self.open.entry(key).or_default();
         ensure!(open.len() < MAX_DEPTH, "spans nest more than {MAX_DEPTH} deep");
         if open.is_empty() && turbofan::is_phase(event) {
             self.turbofan.begin_kind(event, &begun, self.timeline)?;
@@ -113,19 +127,18 @@ impl<'timeline> Reader<'timeline> {
         let name =
             (is_async && !event.name.is_nothing()).then(|| self.timeline.text(&event.name.label()));
         let open = self.open.entry(key).or_default();
-        let matches = |begun: &Begun| name.is_none_or(|name| name == begun.span.name);
-        let found = open.iter().rev().take(ASYNC_REACH).position(matches);
-        let begun = found.map(|depth| open.remove(open.len() - 1 - depth));
+        let begun = take_latest(open, |begun| {
+            begun.time_ns <= end_ns && name.is_none_or(|name| name == begun.span.name)
+        });
         let is_outermost = open.is_empty();
         if is_async && is_outermost {
             self.open.remove(&key);
         }
         let Some(mut begun) = begun else {
-            self.timeline.misnested_spans += 1;
+            self.early_ends.entry(key).or_default().push((name, end_ns));
             return Ok(());
         };
-        self.timeline.misnested_spans += u64::from(end_ns < begun.time_ns);
-        begun.span.end_ns = end_ns.max(begun.time_ns);
+        begun.span.end_ns = end_ns;
         self.read_function(&event.args, &mut begun.span);
         if event.cat.str() == exported::CATEGORY {
             exported::read_figures(&event.args, &mut begun, self.timeline)?;
@@ -201,7 +214,7 @@ impl<'timeline> Reader<'timeline> {
         match event.name.str() {
             "process_name" => process.name = name,
             "thread_name" => drop(process.thread_names.insert(event.tid.identity(), name)),
-            _ => {}
+            _ => exported::read_metadata(event, self.timeline)?,
         }
         Ok(())
     }
@@ -209,6 +222,8 @@ impl<'timeline> Reader<'timeline> {
     pub fn finish(self) -> Result<()> {
         let timeline = self.timeline;
         timeline.children_first = self.children_first_votes > 0;
+        timeline.misnested_spans +=
+            self.early_ends.values().map(|ends| ends.len() as u64).sum::<u64>();
         self.turbofan.finish(timeline)?;
         self.open.into_values().flatten().try_for_each(|begun| begun.add_to(timeline))?;
         for ((pid, name), gauge) in self.gauges {
@@ -220,6 +235,11 @@ impl<'timeline> Reader<'timeline> {
         }
         Ok(())
     }
+}
+
+fn take_latest<T>(items: &mut Vec<T>, matches: impl Fn(&T) -> bool) -> Option<T> {
+    let depth = items.iter().rev().take(MATCH_REACH).position(matches)?;
+    Some(items.remove(items.len() - 1 - depth))
 }
 
 impl Begun {

@@ -14,8 +14,8 @@ const BLOCK_EVENTS: usize = 50_000;
 /// A function's name counts toward a block's size as one event for each this many bytes.
 const NAME_BYTES_AN_EVENT: usize = 64;
 
-/// Files may share pids, so processes are numbered afresh.
-static NEXT_PROCESS: AtomicU64 = AtomicU64::new(1);
+/// Files may share pids, so processes are numbered afresh, and far from any pid.
+static NEXT_PROCESS: AtomicU64 = AtomicU64::new(1 << 62);
 
 /// The blocks of all processes, in order of their starts.
 pub(super) fn blocks(mut timeline: Timeline) -> Result<Vec<Block>> {

@@ -112,7 +112,8 @@ fn async_spans_nest_by_id_across_threads() {
         step("e", "job", 4, "0x2"),
         step("e", "job", 9, "0x1"),
     ];
-    assert_eq!(tree(&import_events(events)), ["job 2 12", "job/wait 1 1"]);
+    assert_eq!(tree(&import_events(events.clone())), ["job 2 12", "job/wait 1 1"]);
+    assert_eq!(import_events(events.iter().rev().cloned()), import_events(events));
 }
 
 #[test]
