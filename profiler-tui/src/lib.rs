@@ -4,6 +4,7 @@
 //! only read those. [`commands`] ties them together.
 
 pub mod commands;
+pub mod compare;
 pub mod daemon;
 pub mod demo;
 pub mod formats;

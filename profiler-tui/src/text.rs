@@ -35,6 +35,11 @@ pub fn percent(part: u64, whole: u64) -> f64 {
     if whole == 0 { 0.0 } else { 100.0 * part as f64 / whole as f64 }
 }
 
+/// A function's name, which may be unknown or empty.
+pub fn function(name: Option<&str>) -> String {
+    name.map_or(UNKNOWN, |name| if name.is_empty() { "(unnamed)" } else { name }).to_owned()
+}
+
 /// Escapes whatever in a name could steer a terminal or reorder a line.
 pub fn printable(name: &str) -> Cow<'_, str> {
     let steers =

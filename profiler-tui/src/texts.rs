@@ -37,6 +37,11 @@ impl Texts {
         index.insert_unique(hash, text, |&text| hasher.hash_one(strings.get(text)));
         text
     }
+
+    /// In the order of their numbers.
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        (0..self.strings.ends.len() as u32).map(|number| self.strings.get(Text(number)))
+    }
 }
 
 impl Text {

@@ -1,9 +1,12 @@
 //! The command line. Each command is a file with `Args` and `run`, and a line in the table below.
 
+mod check;
 mod code_flags;
 mod compile;
 mod daemon;
 mod demo;
+mod diff;
+mod export;
 mod outputs;
 mod profiled;
 mod record;
@@ -43,6 +46,9 @@ commands! {
     Daemon => daemon,
     Replay => replay,
     Report => report,
+    Diff => diff,
+    Check => check,
+    Export => export,
     Run => run,
     Wast => wast,
 }

@@ -1,7 +1,7 @@
 //! Guards the user's files against a slip on the command line.
 
 use std::fs::{self, File, Permissions};
-use std::io::{Read, Write};
+use std::io::{Read, Seek, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -29,32 +29,60 @@ pub fn create_trace(path: &Path) -> Result<File> {
 /// Fails now if [`write_object`] would later.
 pub fn check_object(path: &Path) -> Result<()> {
     check_replaceable(path, b"\x7fELF", "an object file")?;
+    check_place(path)
+}
+
+/// Fails if writing `path` would cost an input or a recording.
+pub fn check_output(path: &Path, inputs: &[PathBuf]) -> Result<()> {
+    ensure!(!inputs.iter().any(|input| is_same_file(input, path)), "it is also an input");
+    ensure!(start_of(path, MAGIC.len())? != MAGIC, "it is a recording, so it is left alone");
+    check_place(path)
+}
+
+pub fn write_object(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_whole(path, |output| Ok(output.write_all(bytes)?))
+}
+
+/// Writes the whole file or, on any failure, leaves what was there.
+pub fn write_whole<T>(
+    path: &Path,
+    write: impl FnOnce(&mut (dyn Write + Send)) -> Result<T>,
+) -> Result<T> {
+    if fs::metadata(path).is_ok_and(|file| !file.is_file()) {
+        return write(&mut File::create(path)?);
+    }
+    let target = path.canonicalize().unwrap_or_else(|_| PathBuf::from(path));
+    // The long part is written to a file with no name, which a kill cannot leave behind.
+    let mut draft = tempfile::tempfile_in(folder(&target))?;
+    let value = write(&mut draft)?;
+    let mut builder = tempfile::Builder::new();
+    let mut file: NamedTempFile =
+        builder.permissions(Permissions::from_mode(0o666)).tempfile_in(folder(&target))?;
+    draft.rewind()?;
+    std::io::copy(&mut draft, file.as_file_mut())?;
+    file.persist(target)?;
+    Ok(value)
+}
+
+fn check_place(path: &Path) -> Result<()> {
     ensure!(!path.is_dir(), "it is a folder");
     ensure!(folder(path).is_dir(), "its folder does not exist");
     Ok(())
 }
 
-/// Writes the whole file or, on any failure, leaves what was there.
-pub fn write_object(path: &Path, bytes: &[u8]) -> Result<()> {
-    if fs::metadata(path).is_ok_and(|file| !file.is_file()) {
-        return Ok(fs::write(path, bytes)?);
-    }
-    let target = path.canonicalize().unwrap_or_else(|_| PathBuf::from(path));
-    let mut builder = tempfile::Builder::new();
-    let mut file: NamedTempFile =
-        builder.permissions(Permissions::from_mode(0o666)).tempfile_in(folder(&target))?;
-    file.write_all(bytes)?;
-    file.persist(target)?;
+fn check_replaceable(path: &Path, magic: &[u8], kind: &str) -> Result<()> {
+    let start = start_of(path, magic.len())?;
+    ensure!(magic.starts_with(&start), "it exists and is not {kind}, so it is left alone");
     Ok(())
 }
 
-fn check_replaceable(path: &Path, magic: &[u8], kind: &str) -> Result<()> {
+/// Empty unless the path leads to a regular file.
+fn start_of(path: &Path, len: usize) -> Result<Vec<u8>> {
+    let mut start = Vec::new();
     if path.is_file() {
-        let mut start = Vec::new();
-        File::open(path)?.take(magic.len() as u64).read_to_end(&mut start)?;
-        ensure!(magic.starts_with(&start), "it exists and is not {kind}, so it is left alone");
+        File::open(path)?.take(len as u64).read_to_end(&mut start)?;
     }
-    Ok(())
+    Ok(start)
 }
 
 fn folder(path: &Path) -> &Path {

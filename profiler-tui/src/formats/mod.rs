@@ -1,6 +1,7 @@
 //! Reads trace files as blocks.
 
 mod chrome;
+pub mod export;
 pub mod files;
 mod import;
 pub mod progress;

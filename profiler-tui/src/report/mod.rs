@@ -2,7 +2,7 @@
 
 mod csv;
 mod json;
-mod table;
+pub(crate) mod table;
 mod text;
 mod turbo_stats;
 
@@ -83,6 +83,6 @@ impl Options {
     }
 }
 
-fn parse_top(text: &str) -> Result<usize, &'static str> {
+pub(crate) fn parse_top(text: &str) -> Result<usize, &'static str> {
     if text == "all" { Ok(usize::MAX) } else { text.parse().or(Err("expected a number or `all`")) }
 }

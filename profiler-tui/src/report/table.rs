@@ -10,13 +10,13 @@ use crate::text::{UNKNOWN, printable};
 const MAX_WIDTH: usize = 60;
 
 /// A column: its heading, and how to make a row's cell.
-pub(super) enum Column<'table, T> {
+pub(crate) enum Column<'table, T> {
     Name(&'table str, &'table dyn Fn(&T) -> String),
     Figure(&'table str, &'table dyn Fn(&T) -> String),
 }
 
 /// Writes a blank line and a table, unless it has no rows. A column with nothing known is left out.
-pub(super) fn write<T>(
+pub(crate) fn write<T>(
     output: &mut dyn Write,
     rows: &[T],
     columns: &[Column<T>],

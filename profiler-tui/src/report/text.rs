@@ -6,7 +6,7 @@ use super::Options;
 use super::table;
 use super::table::Column::{Figure, Name};
 use crate::profile::{Cause, PhaseRow, Profile, Worst};
-use crate::text::{UNKNOWN, bytes, count, duration, or_unknown, percent};
+use crate::text::{bytes, count, duration, function, or_unknown, percent};
 
 const SHOWN_HOLDERS: usize = 10;
 /// Of a deeper path, the middle is left out.
@@ -154,10 +154,6 @@ fn write_phases(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
             }),
         ],
     )
-}
-
-fn function(name: Option<&str>) -> String {
-    name.map_or(UNKNOWN, |name| if name.is_empty() { "(unnamed)" } else { name }).to_owned()
 }
 
 fn path<S: std::borrow::Borrow<str>>(names: &[S]) -> String {

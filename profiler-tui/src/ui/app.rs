@@ -32,7 +32,7 @@ pub(super) struct App {
 
 impl App {
     pub(super) fn new(dashboard: Dashboard) -> Result<Self> {
-        let Dashboard { title, source, look, extra_views, events } = dashboard;
+        let Dashboard { title, source, look, extra_views, first_view, events } = dashboard;
         Ok(Self {
             engine: Engine::start(source, events.0)?,
             outcome: None,
@@ -40,7 +40,7 @@ impl App {
             title,
             status: Query::default(),
             views: VIEWS.iter().map(|new| new()).chain(extra_views).collect(),
-            current: 0,
+            current: first_view,
             trail: Vec::new(),
             tabs: Vec::new(),
             shows_help: false,

@@ -47,6 +47,7 @@ pub struct Dashboard {
     source: Source,
     look: Look,
     extra_views: Vec<Box<dyn View>>,
+    first_view: usize,
     events: (Sender<Event>, Receiver<Event>),
 }
 
@@ -92,13 +93,26 @@ pub fn has_terminal() -> bool {
 
 impl Dashboard {
     pub fn new(title: impl Into<String>, source: Source, look: Look) -> Self {
-        Self { title: title.into(), source, look, extra_views: Vec::new(), events: unbounded() }
+        Self {
+            title: title.into(),
+            source,
+            look,
+            extra_views: Vec::new(),
+            first_view: 0,
+            events: unbounded(),
+        }
     }
 
     /// Adds a tab after the usual ones.
     pub fn with_view(mut self, view: impl View + 'static) -> Self {
         self.extra_views.push(Box::new(view));
         self
+    }
+
+    /// Adds a tab, and starts on it.
+    pub fn opening_on(mut self, view: impl View + 'static) -> Self {
+        self.first_view = views::VIEWS.len() + self.extra_views.len();
+        self.with_view(view)
     }
 
     /// Adds a tab with what a program prints, which may be any bytes.

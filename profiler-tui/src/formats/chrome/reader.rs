@@ -22,9 +22,8 @@ pub(super) struct Reader<'timeline> {
     pub timeline: &'timeline mut Timeline,
     /// The spans that have begun and not ended, by track and group.
     open: HashMap<(Track, u64), Vec<Begun>>,
-    /// The names and times of ends that matched nothing. Threads flush in any order, so the
-    /// beginning may still come.
-    early_ends: HashMap<(Track, u64), Vec<(Option<Text>, i64)>>,
+    /// Ends that matched nothing. Threads flush in any order, so the beginning may still come.
+    early_ends: HashMap<(Track, u64), Vec<End>>,
     /// The times of each track's latest complete event.
     previous: HashMap<Track, (i64, i64)>,
     /// How many more complete events held the one before them than lay inside it.
@@ -34,6 +33,9 @@ pub(super) struct Reader<'timeline> {
     zone_samples: ZoneSamples,
     exported: exported::Levels,
 }
+
+/// The name, if the end must match one, and the time.
+type End = (Option<Text>, i64);
 
 /// A span on its way into the timeline.
 pub(super) struct Begun {
@@ -103,7 +105,7 @@ impl<'timeline> Reader<'timeline> {
     fn begin(&mut self, event: &TraceEvent) -> Result<()> {
         let mut begun = self.begun(event)?;
         let key = (begun.track, begun.span.group);
-        let is_its_end = |&(name, end_ns): &(Option<Text>, i64)| {
+        let is_its_end = |&(name, end_ns): &End| {
             end_ns > begun.time_ns && name.is_none_or(|name| name == begun.span.name)
         };
         if let Some(ends) = self.early_ends.get_mut(&key)

@@ -1,5 +1,6 @@
 //! The views. Each is a file with a [`View`], and a line in the table below.
 
+pub mod changes;
 mod function_rows;
 pub(super) mod output;
 mod overview;

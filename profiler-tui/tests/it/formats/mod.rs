@@ -1,7 +1,11 @@
 //! Other tools' traces, and the commands that compare, check and export traces.
 
+mod builds;
+mod check;
 mod chrome;
 mod damage;
+mod diff;
+mod export;
 mod files;
 mod rustc;
 mod v8;

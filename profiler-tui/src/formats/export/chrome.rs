@@ -1,0 +1,165 @@
+//! Chrome trace JSON, an event a line. It holds every figure, and `formats::chrome::exported` reads
+//! them back.
+
+use std::fmt::{self, Display};
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{Directory, Exporter, Format, Gauge, Level, Output, Span};
+use crate::formats::chrome::exported::{CATEGORY, COUNTER_PREFIX, ZONE_PREFIX};
+use crate::profile::{Profile, ThreadId};
+use crate::texts::Text;
+
+pub(super) const FORMAT: Format = Format {
+    name: "chrome",
+    about: "Trace event JSON, for most timeline viewers; zonetop reads it back whole",
+    start: |output, _| {
+        output.write_all(b"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n")?;
+        Ok(Box::new(Chrome(output)))
+    },
+};
+
+struct Chrome<'out>(Output<'out>);
+
+struct Microseconds(u64);
+
+impl Display for Microseconds {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}.{:03}", self.0 / 1000, self.0 % 1000)
+    }
+}
+
+impl Chrome<'_> {
+    /// Writes an event up to its arguments.
+    fn open(
+        &mut self,
+        ph: char,
+        name: &str,
+        thread: ThreadId,
+        time_ns: u64,
+        known: &Directory,
+    ) -> Result<()> {
+        let (ts, pid, tid) = (Microseconds(time_ns), known.pid(thread), thread.number);
+        write!(
+            self.0,
+            r#"{{"ph":"{ph}","cat":"{CATEGORY}","ts":{ts},"pid":{pid},"tid":{tid},"name":"#
+        )?;
+        Ok(serde_json::to_writer(&mut self.0, name)?)
+    }
+
+    fn close<K: AsRef<str>>(&mut self, args: impl IntoIterator<Item = (K, Value)>) -> Result<()> {
+        self.0.write_all(b",\"args\":{")?;
+        for (index, (key, value)) in args.into_iter().enumerate() {
+            self.0.write_all(if index > 0 { b"," } else { b"" })?;
+            serde_json::to_writer(&mut self.0, key.as_ref())?;
+            self.0.write_all(b":")?;
+            serde_json::to_writer(&mut self.0, &value)?;
+        }
+        Ok(self.0.write_all(b"}},\n")?)
+    }
+}
+
+impl Exporter for Chrome<'_> {
+    fn begin(
+        &mut self,
+        thread: ThreadId,
+        time_ns: u64,
+        name: Text,
+        known: &Directory,
+    ) -> Result<()> {
+        self.open('B', &known.texts[name], thread, time_ns, known)?;
+        Ok(self.0.write_all(b"},\n")?)
+    }
+
+    fn end(&mut self, span: &Span, known: &Directory) -> Result<()> {
+        let run = span.run;
+        self.open('E', run.name, run.thread, span.end_ns(), known)?;
+        let function = run.opened.and(span.function()).map(|name| ("function", name.into()));
+        let figures =
+            span.figures().into_iter().filter_map(|(key, value)| Some((key, value?.into())));
+        let flags = [
+            ("resumed", run.opened.is_some_and(|function| function.resumed)),
+            ("open", span.is_open),
+            ("cut_short", run.unfinished && !span.is_open),
+        ];
+        let flags = flags.into_iter().filter(|flag| flag.1).map(|(key, set)| (key, set.into()));
+        let fixed = function
+            .into_iter()
+            .chain(figures)
+            .chain(flags)
+            .map(|(key, value)| (key.into(), value));
+        let counters = span.counters.iter().map(|&counter| counter_argument(counter, known));
+        self.close(fixed.chain(counters))
+    }
+
+    fn level(&mut self, level: &Level, known: &Directory) -> Result<()> {
+        let zone = [("used", level.bytes), ("reserved", level.reserved_bytes)];
+        let heap = [("bytes", level.bytes), ("highest", level.highest_bytes)];
+        let (name, series) = match level.gauge {
+            Gauge::Zone(name) => (&*format!("{ZONE_PREFIX}{}", &known.texts[name]), &zone[..]),
+            Gauge::Zones => ("zones", &zone[..]),
+            Gauge::Heap => ("heap", &heap[..]),
+            Gauge::Resident => ("resident", &heap[..1]),
+        };
+        self.open('C', name, level.thread, level.time_ns, known)?;
+        if matches!(level.gauge, Gauge::Zone(_) | Gauge::Heap) {
+            // A counter belongs to its process, unless an id sets it apart.
+            write!(self.0, ",\"id\":\"{}\"", level.thread.number)?;
+        }
+        self.close(series.iter().map(|&(key, bytes)| (key, bytes.into())))
+    }
+
+    fn count(
+        &mut self,
+        thread: ThreadId,
+        time_ns: u64,
+        counter: (Text, i64),
+        known: &Directory,
+    ) -> Result<()> {
+        self.open('i', "counters", thread, time_ns, known)?;
+        self.close([counter_argument(counter, known)])
+    }
+
+    fn finish(mut self: Box<Self>, profile: &Profile, known: &Directory) -> Result<()> {
+        for (&thread, name) in known.thread_names.iter().filter(|(_, name)| !name.is_empty()) {
+            self.open('M', "thread_name", thread, 0, known)?;
+            self.close([("name", name.as_str().into())])?;
+        }
+        for row in profile.processes() {
+            let (thread, measures) =
+                (ThreadId { process: row.id, number: 0 }, known.processes[&row.id].about.measures);
+            let [start_ns, end_ns] =
+                [row.start_ns, row.end_ns].map(|ns| ns.saturating_sub(profile.start_ns()));
+            self.open('M', "process_name", thread, 0, known)?;
+            self.close([("name", row.name.as_str().into())])?;
+            self.open('M', "zonetop_process", thread, start_ns, known)?;
+            self.close([
+                ("end", Microseconds(end_ns).to_string().into()),
+                ("pid", row.pid.into()),
+                ("command", row.command.as_str().into()),
+                ("complete", row.ended.into()),
+                ("zones", measures.zones.into()),
+                ("heap", measures.heap.into()),
+                ("cpu", measures.cpu.into()),
+            ])?;
+        }
+        let health = profile.health();
+        let args = json!({
+            "lost_events": health.lost_events,
+            "misnested_spans": health.misnested_spans,
+            "damaged_bytes": health.damaged_bytes,
+            "cut": health.cut || health.missing_blocks > 0,
+        });
+        let pid = known.processes.values().next().map_or(0, |process| process.unique_pid);
+        let event = json!({ "ph": "M", "cat": CATEGORY, "ts": 0, "pid": pid, "name": "zonetop_health", "args": args });
+        Ok(writeln!(self.0, "{event}\n]}}")?)
+    }
+}
+
+fn counter_argument(
+    (name, value): (Text, i64),
+    known: &Directory,
+) -> (std::borrow::Cow<'static, str>, Value) {
+    (format!("{COUNTER_PREFIX}{}", &known.texts[name]).into(), value.into())
+}
