@@ -20,7 +20,7 @@ pub(crate) struct Moment {
 pub(crate) struct Interval {
     start: Moment,
     pub(crate) end: Moment,
-    /// With 48 bits after the point.
+    /// With 56 bits after the point.
     ns_per_tick: u64,
 }
 
@@ -68,15 +68,16 @@ impl Ticker {
 impl Interval {
     pub(crate) fn new(start: Moment, end: Moment) -> Self {
         let ticks = end.ticks.saturating_sub(start.ticks).max(1);
-        let ns_per_tick = (u128::from(end.ns - start.ns) << 48) / u128::from(ticks);
-        Self { start, end, ns_per_tick: ns_per_tick as u64 }
+        let ns_per_tick = (u128::from(end.ns - start.ns) << 56) / u128::from(ticks);
+        Self { start, end, ns_per_tick: ns_per_tick.try_into().unwrap_or(u64::MAX) }
     }
 
     /// Ticks from before the interval give its start. None may be from after it.
     #[inline(always)]
     pub(crate) fn ns(&self, ticks: u64) -> u64 {
-        let elapsed = u128::from(ticks.saturating_sub(self.start.ticks));
-        self.start.ns + ((elapsed * u128::from(self.ns_per_tick)) >> 48) as u64
+        // The shifts add up to a word, so this is one multiplication.
+        let elapsed = u128::from(ticks.saturating_sub(self.start.ticks) << 8);
+        self.start.ns + ((elapsed * u128::from(self.ns_per_tick)) >> 64) as u64
     }
 }
 

@@ -13,11 +13,13 @@ use super::{Outcome, host};
 use crate::format::{Block, BlockWriter};
 use crate::session::lock;
 
-const QUEUED_BLOCKS: usize = 64;
-/// A sink that takes nothing for this long is stalled.
-const PATIENCE: Duration = Duration::from_secs(2);
-
-/// How often to try again to open an output that is gone.
+/// A sink that takes nothing for this long is stalled. A healthy reader can need seconds when there
+/// are many more compilers than cores.
+const PATIENCE: Duration = Duration::from_secs(5);
+const CHANNEL_BLOCKS: usize = 64;
+/// At the usual pace this lasts out the patience, so a stall never holds the program up.
+const WRITER_BLOCKS: usize = 256;
+/// How often to try again, at an output that is gone or a socket that is full.
 const RETRY: Duration = Duration::from_millis(100);
 
 /// A destination for a recording: a channel in this process, a file or a Unix socket.
@@ -48,6 +50,8 @@ struct Writer {
 #[derive(Default)]
 struct Progress {
     handled: u64,
+    /// When the writer began what it is doing now.
+    busy_since: Option<Instant>,
     lost_events: u64,
     error: Option<String>,
 }
@@ -55,7 +59,11 @@ struct Progress {
 impl Sink {
     /// Delivers blocks to this process. The receiver disconnects when the recording is finished.
     pub fn channel() -> (Self, Receiver<Block>) {
-        let (queue, blocks) = bounded(QUEUED_BLOCKS);
+        Self::with_queue(CHANNEL_BLOCKS)
+    }
+
+    fn with_queue(capacity: usize) -> (Self, Receiver<Block>) {
+        let (queue, blocks) = bounded(capacity);
         let description = "the live view".to_owned();
         let loss = Loss::default();
         (Self { description, queue, queued: 0, stalled: false, loss, writer: None }, blocks)
@@ -75,7 +83,7 @@ impl Sink {
     /// if the listener is restarted.
     pub fn socket(path: &Path) -> io::Result<Self> {
         let address = short_or_absolute(path);
-        Self::with_writer(path, move || Some(UnixStream::connect(&address)), |_, _| false)
+        Self::with_writer(path, move || Some(Socket::connect(&address)), |_, _| false)
     }
 
     /// `open` gives `None` once the output cannot be opened again.
@@ -84,7 +92,7 @@ impl Sink {
         open: impl FnMut() -> Option<io::Result<W>> + Send + 'static,
         rewind: fn(&mut W, u64) -> bool,
     ) -> io::Result<Self> {
-        let (sink, blocks) = Self::channel();
+        let (sink, blocks) = Self::with_queue(WRITER_BLOCKS);
         let writer = Arc::new(Writer::default());
         let shared = writer.clone();
         host::spawn_without_signals("zonetop-write", move || shared.run(open, rewind, &blocks))?;
@@ -92,11 +100,13 @@ impl Sink {
     }
 
     pub(super) fn send(&mut self, block: &Block) {
-        self.stalled &= self.queue.len() > QUEUED_BLOCKS / 2;
+        self.stalled &= Some(2 * self.queue.len()) > self.queue.capacity();
+        let patience =
+            self.writer.as_ref().map_or(PATIENCE, |writer| lock(&writer.progress).patience());
         let mut loss = self.loss;
         loss.deliver(block, |block| {
             self.stalled =
-                self.stalled || self.queue.send_timeout(block.clone(), PATIENCE).is_err();
+                self.stalled || self.queue.send_timeout(block.clone(), patience).is_err();
             self.queued += u64::from(!self.stalled);
             !self.stalled
         });
@@ -110,9 +120,11 @@ impl Sink {
         if let Some(writer) = &self.writer {
             let mut progress = lock(&writer.progress);
             while progress.handled < self.queued && !self.stalled {
-                let waited = writer.advanced.wait_timeout(progress, PATIENCE);
+                let (patience, handled) = (progress.patience(), progress.handled);
+                let waited = writer.advanced.wait_timeout(progress, patience);
                 let (guard, wait) = waited.unwrap_or_else(PoisonError::into_inner);
                 (progress, self.stalled) = (guard, wait.timed_out());
+                self.stalled &= progress.handled == handled;
             }
             lost_events += progress.lost_events;
             if progress.handled < self.queued {
@@ -127,6 +139,40 @@ impl Sink {
                 self.description
             )))
         })
+    }
+}
+
+impl Progress {
+    fn patience(&self) -> Duration {
+        PATIENCE.saturating_sub(self.busy_since.map_or(Duration::ZERO, |since| since.elapsed()))
+    }
+}
+
+/// The kernel wakes a writer only once its buffer is mostly empty, which would make a reader that
+/// serves many clients in small turns look stalled. This one looks for room by itself.
+struct Socket(UnixStream);
+
+impl Socket {
+    fn connect(path: &Path) -> io::Result<Self> {
+        let stream = UnixStream::connect(path)?;
+        // It fails only if the reader has left already, which the first write reports.
+        let _ = stream.set_write_timeout(Some(RETRY));
+        Ok(Self(stream))
+    }
+}
+
+impl Write for Socket {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        loop {
+            match self.0.write(bytes) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                written => return written,
+            }
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
@@ -160,6 +206,7 @@ impl Writer {
         let (mut output, mut tried) = (start(), Instant::now());
         let mut loss = Loss::default();
         for block in blocks {
+            lock(&self.progress).busy_since = Some(Instant::now());
             if output.is_none() && (block.header().last || tried.elapsed() >= RETRY) {
                 (output, tried) = (start(), Instant::now());
             }
@@ -174,6 +221,7 @@ impl Writer {
             });
             let mut progress = lock(&self.progress);
             progress.handled += 1;
+            progress.busy_since = None;
             progress.lost_events = loss.total;
             self.advanced.notify_all();
         }

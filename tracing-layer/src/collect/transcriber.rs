@@ -41,7 +41,7 @@ pub(super) struct Transcriber {
     heap: HeapReading,
     /// The wall clock less the thread's CPU clock, when last reported.
     off_cpu_ns: Option<u64>,
-    text: Vec<u8>,
+    text: Vec<[u8; 8]>,
 }
 
 /// Why reading a block stopped.
@@ -291,13 +291,14 @@ impl Words<'_> {
         std::array::from_fn(|index| taken[index].load(Relaxed))
     }
 
-    fn function<'text>(&mut self, buffer: &'text mut Vec<u8>) -> Function<'text> {
+    fn function<'text>(&mut self, buffer: &'text mut Vec<[u8; 8]>) -> Function<'text> {
         let [size, len] = self.take();
+        let (words, rest) = self.0.split_at(len.div_ceil(8) as usize);
+        self.0 = rest;
         buffer.clear();
-        for _ in 0..len.div_ceil(8) {
-            buffer.extend_from_slice(&self.take::<1>()[0].to_le_bytes());
-        }
-        let name = str::from_utf8(&buffer[..len as usize]).unwrap_or_default();
+        buffer.extend(words.iter().map(|word| word.load(Relaxed).to_le_bytes()));
+        // SAFETY: the recorder wrote the bytes of a `str`.
+        let name = unsafe { str::from_utf8_unchecked(&buffer.as_flattened()[..len as usize]) };
         Function { name, size: (size != NO_SIZE).then_some(size) }
     }
 }

@@ -8,8 +8,8 @@ use crate::{clock, heap};
 /// Bounds the stack of a program that enters spans and never exits them.
 const MAX_DEPTH: usize = 1 << 17;
 /// The CPU clock is a system call, so it is read at a function's edge only if this long has passed:
-/// 0.1 to 0.3 ms. Any longer pause still ends up in the function that suffered it.
-const CPU_READ_INTERVAL_TICKS: u64 = 300_000;
+/// 0.2 to 1 ms. Any longer pause still ends up in the function that suffered it.
+const CPU_READ_INTERVAL_TICKS: u64 = 1_000_000;
 
 #[derive(Clone, Copy)]
 pub(super) struct Entered {

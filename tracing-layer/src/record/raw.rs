@@ -18,6 +18,7 @@ pub(crate) type RawBlock = Arc<[AtomicU64]>;
 /// Blocks double up to this size, so a thread that records little costs little.
 pub(crate) const BLOCK_WORDS: usize = 32 << 10;
 const FIRST_BLOCK_WORDS: usize = 512;
+const PREFETCH_WORDS: usize = 128;
 pub(crate) const TAG_BITS: u32 = 5;
 /// In place of ticks: at the time of the thread's previous record.
 pub(crate) const UNTIMED: u64 = 0;
@@ -192,6 +193,7 @@ impl RawWriter {
         let (words, position) = (&self.block[start..end], &self.shared.position);
         let published = self.base + end as u64;
         self.next = end;
+        prefetch_for_writing(words.as_ptr().wrapping_add(PREFETCH_WORDS));
         words[0].store(ticks << TAG_BITS | tag, Relaxed);
         for (word, field) in words[1..].iter().zip(fields) {
             word.store(field, Relaxed);
@@ -212,6 +214,16 @@ impl RawWriter {
             self.base += self.next as u64 + 1;
             (self.block, self.next) = (block, 0);
         });
+    }
+}
+
+/// A recycled block is in the cache of the collector's core, and any lock would wait for it.
+#[inline(always)]
+fn prefetch_for_writing(_word: *const AtomicU64) {
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    // SAFETY: a prefetch never faults, and processors without this one ignore it.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) _word, options(nostack, readonly, preserves_flags));
     }
 }
 

@@ -6,10 +6,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use tracing::Metadata;
 
-const SLOT_BITS: u32 = 15;
-const SLOTS: usize = 1 << SLOT_BITS;
-/// Bounds the search in a table that is nearly full.
-const MAX_PROBES: usize = 256;
+const SLOTS: usize = 1 << 15;
 
 static TABLE: [AtomicPtr<Metadata<'static>>; SLOTS] =
     [const { AtomicPtr::new(ptr::null_mut()) }; SLOTS];
@@ -18,8 +15,8 @@ static TABLE: [AtomicPtr<Metadata<'static>>; SLOTS] =
 #[inline(always)]
 pub(super) fn number(metadata: &'static Metadata<'static>) -> u16 {
     let address = ptr::from_ref(metadata).cast_mut();
-    let hash = (address.addr() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let home = (hash >> (u64::BITS - SLOT_BITS)) as usize;
+    // Call sites lie together in memory, and so do their slots, in a few cache lines.
+    let home = address.addr() / size_of::<Metadata>() % SLOTS;
     if TABLE[home].load(Acquire) == address { home as u16 + 1 } else { probe(address, home) }
 }
 
@@ -29,7 +26,7 @@ fn probe(address: *mut Metadata<'static>, home: usize) -> u16 {
         let claim = |known: *mut Metadata<'static>| known.is_null().then_some(address);
         TABLE[slot].fetch_update(AcqRel, Acquire, claim).err().is_none_or(|known| known == address)
     };
-    (home..home + MAX_PROBES).map(|slot| slot % SLOTS).find(holds).unwrap_or(SLOTS) as u16 + 1
+    (home..home + SLOTS).map(|slot| slot % SLOTS).find(holds).unwrap_or(SLOTS) as u16 + 1
 }
 
 pub(crate) fn metadata(number: u16) -> Option<&'static Metadata<'static>> {

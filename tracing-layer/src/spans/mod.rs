@@ -29,9 +29,17 @@ fn enter(id: u64, span: SpanKey) {
     #[inline(never)]
     fn in_general(id: u64, span: SpanKey) {
         observe_reported_bumps();
-        with_recorder(|recorder| recorder.enter(id, span));
+        with_recorder(
+            #[inline(always)]
+            |recorder| recorder.enter(id, span),
+        );
     }
-    if any_reported_bump() || !with_settled_recorder(|recorder| recorder.try_enter(id, span)) {
+    if any_reported_bump()
+        || !with_settled_recorder(
+            #[inline(always)]
+            |recorder| recorder.try_enter(id, span),
+        )
+    {
         in_general(id, span);
     }
 }
@@ -41,9 +49,17 @@ fn exit(id: u64) {
     #[inline(never)]
     fn in_general(id: u64) {
         observe_reported_bumps();
-        with_recorder(|recorder| recorder.exit(id));
+        with_recorder(
+            #[inline(always)]
+            |recorder| recorder.exit(id),
+        );
     }
-    if any_reported_bump() || !with_settled_recorder(|recorder| recorder.try_exit(id)) {
+    if any_reported_bump()
+        || !with_settled_recorder(
+            #[inline(always)]
+            |recorder| recorder.try_exit(id),
+        )
+    {
         in_general(id);
     }
 }

@@ -117,6 +117,7 @@ impl Arena {
         self.chunks.reserved_bytes()
     }
 
+    #[cold]
     #[inline(never)]
     fn alloc_and_report(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
         let before = self.bytes();

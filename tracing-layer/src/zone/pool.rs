@@ -210,6 +210,7 @@ impl Zone<'_> {
     }
 
     /// Takes an arena, or has its next allocation tell the recorder of its new thread.
+    #[cold]
     #[inline(never)]
     fn arrive(&self) {
         match self.arena.get() {
