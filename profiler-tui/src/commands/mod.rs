@@ -1,5 +1,6 @@
 //! The command line. Each command is a file with `Args` and `run`, and a line in the table below.
 
+mod attach;
 mod check;
 mod code_flags;
 mod compile;
@@ -14,6 +15,7 @@ mod replay;
 mod report;
 mod run;
 mod wast;
+mod watch;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -42,8 +44,10 @@ macro_rules! commands {
 commands! {
     Demo => demo,
     Compile => compile,
+    Watch => watch,
     Record => record,
     Daemon => daemon,
+    Attach => attach,
     Replay => replay,
     Report => report,
     Diff => diff,

@@ -1,7 +1,7 @@
 //! `zonetop record`.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use anyhow::Result;
@@ -45,20 +45,20 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut file = TraceFile::claim(&args.output, args.target.force)?;
     let recording = Recording::start(args.target.command())?;
     let ended = recording.collect(|block| file.append(&block), || false)?;
-    Ok(conclude(&ended, Some((file, &args.output))))
+    Ok(conclude(&ended, Some(file)))
 }
 
 /// Closes the trace, says how it went, and gives the command's status. A trace that could not be
 /// written whole turns success into failure.
-pub fn conclude(ended: &Ended, output: Option<(TraceFile, &Path)>) -> ExitCode {
+pub fn conclude(ended: &Ended, output: Option<TraceFile>) -> ExitCode {
     ended.explain();
-    match output.map(|(file, path)| (file.finish(), path)) {
-        Some((Ok(Some(len)), path)) => {
+    match output.map(|file| (file.path().to_owned(), file.finish())) {
+        Some((path, Ok(Some(len)))) => {
             let processes = if ended.processes == 1 { "process" } else { "processes" };
             let (count, size) = (text::count(ended.processes), text::bytes(len));
             note(format_args!("recorded {count} {processes} in {} ({size})", path.display()));
         }
-        Some((Err(error), _)) => {
+        Some((_, Err(error))) => {
             note(format_args!("{error:#}"));
             if ended.status.success() {
                 return ExitCode::FAILURE;

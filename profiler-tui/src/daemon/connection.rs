@@ -11,7 +11,7 @@ use zonetop_layer::format::{Block, BlockKind, BlockReader, PREAMBLE_BYTES, ReadE
 use super::viewer;
 
 /// What a client may send before the others get their turn.
-const TURN_BYTES: usize = 256 << 10;
+const TURN_BYTES: usize = 64 << 10;
 /// A compiler is one process. A relayed trace may hold many.
 const MAX_PROCESSES: usize = 1024;
 const GREETING_TIME: Duration = Duration::from_secs(10);

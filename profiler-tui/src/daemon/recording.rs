@@ -1,7 +1,7 @@
 //! Runs one command, and collects from it and all its children.
 
 use std::ffi::{OsString, c_int};
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitCode, ExitStatus};
 use std::time::{Duration, Instant};
 
@@ -9,13 +9,14 @@ use anyhow::{Context, Result};
 use foldhash::HashSet;
 use rustix::process::{Pid, Signal, getpgid, kill_process, kill_process_group};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::low_level::{emulate_default_handler, signal_name};
 use tempfile::TempDir;
 use zonetop_layer::ENVIRONMENT_VARIABLE;
 use zonetop_layer::format::{Block, BlockKind};
 
 use super::intake::{Arrival, Intake};
 use super::note;
-use super::signals::Signals;
+use super::signals::{JobControl, Signals};
 use super::socket::Listener;
 
 /// How long to wait for processes that outlive the command, and for a command to heed a signal.
@@ -29,6 +30,7 @@ const MAX_FOLDER_BYTES: usize = 70;
 pub struct Recording {
     child: Child,
     program: OsString,
+    is_detached: bool,
     intake: Intake,
     signals: Signals,
     _folder: TempDir,
@@ -58,7 +60,21 @@ impl Recording {
         let program = command.get_program().to_owned();
         let child = command.env(ENVIRONMENT_VARIABLE, socket).spawn();
         let child = child.with_context(|| format!("cannot run {}", program.display()))?;
-        Ok(Self { child, program, intake: Intake::new(listener), signals, _folder: folder })
+        Ok(Self {
+            child,
+            program,
+            is_detached: false,
+            intake: Intake::new(listener),
+            signals,
+            _folder: folder,
+        })
+    }
+
+    /// Starts `command` in a process group of its own, so that it can be stopped together with all
+    /// its children. The caller must see to it that `SIGTSTP` still stops this process.
+    pub fn start_detached(mut command: Command) -> Result<Self> {
+        command.process_group(0);
+        Ok(Self { is_detached: true, ..Self::start(command)? })
     }
 
     /// Passes on every block until the command has ended. Once `unwanted` holds, it is stopped.
@@ -79,6 +95,8 @@ impl Recording {
         };
         let mut received = HashSet::default();
         let (mut stop_signals, mut next_stop) = (STOP_SIGNALS.into_iter(), Instant::now());
+        let job_control =
+            self.own_group().filter(|_| self.is_detached).map(JobControl::share).transpose()?;
         let status = loop {
             for signal in self.signals.pending() {
                 received.insert(signal.number);
@@ -94,6 +112,7 @@ impl Recording {
             self.intake.turn(Duration::from_millis(100), &self.signals, &mut receive)?;
         };
 
+        drop(job_control);
         let deadline = Instant::now() + GRACE;
         self.intake.turn(Duration::ZERO, &self.signals, &mut receive)?;
         while let Some(left) = deadline.checked_duration_since(Instant::now())
@@ -107,26 +126,41 @@ impl Recording {
         Ok(Ended { status, processes, program: self.program, received, still_running, refused })
     }
 
+    /// The command's process group, if it leads one.
+    fn own_group(&self) -> Option<Pid> {
+        Some(Pid::from_child(&self.child)).filter(|&pid| getpgid(Some(pid)) == Ok(pid))
+    }
+
     /// A command in our own process group has had the terminal's signals already.
     fn send(&self, number: c_int, from_terminal: bool) {
-        let pid = Pid::from_child(&self.child);
         let Some(signal) = Signal::from_named_raw(number) else { return };
-        if getpgid(Some(pid)) == Ok(pid) {
-            let _ = kill_process_group(pid, signal);
+        if let Some(group) = self.own_group() {
+            let _ = kill_process_group(group, signal);
         } else if !from_terminal || number == SIGHUP {
             // A hang-up may have gone to the session's leader alone.
-            let _ = kill_process(pid, signal);
+            let _ = kill_process(Pid::from_child(&self.child), signal);
         }
     }
 }
 
 impl Ended {
+    /// A few words on how the command failed, if it did.
+    pub fn failure(&self) -> Option<String> {
+        match self.status.signal() {
+            Some(signal) => Some(format!("ended by {}", signal_name(signal).unwrap_or("a signal"))),
+            None => self
+                .status
+                .code()
+                .filter(|&code| code != 0)
+                .map(|code| format!("exit status {code}")),
+        }
+    }
+
     /// Tells the user whatever keeps the recording from being whole.
     pub fn explain(&self) {
         let program = self.program.display();
-        if let Some(signal) = self.status.signal() {
-            let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
-            note(format_args!("{program} was ended by {name}"));
+        if let Some(failure) = self.failure().filter(|_| self.status.signal().is_some()) {
+            note(format_args!("{program} was {failure}"));
         }
         if let Some(reason) = &self.refused {
             note(format_args!("dropped a client: {reason}"));
@@ -153,7 +187,7 @@ impl Ended {
     pub fn pass_on(&self) -> ExitCode {
         let shared = |signal: &c_int| *signal != SIGQUIT && self.received.contains(signal);
         if let Some(signal) = self.status.signal().filter(shared) {
-            let _ = signal_hook::low_level::emulate_default_handler(signal);
+            let _ = emulate_default_handler(signal);
         }
         let code = self.status.code().or(self.status.signal().map(|signal| 128 + signal));
         ExitCode::from(code.unwrap_or(1) as u8)

@@ -5,9 +5,11 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 
-use signal_hook::consts::{SIGCHLD, SIGXFSZ};
+use rustix::process::{self, Pid, kill_process_group};
+use signal_hook::consts::{SIGCHLD, SIGCONT, SIGTSTP, SIGXFSZ};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+use signal_hook::{SigId, low_level};
 
 pub(super) struct Signals(SignalDelivery<UnixStream, WithRawSiginfo>);
 
@@ -41,6 +43,26 @@ impl Signals {
 impl AsFd for Signals {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.get_read().as_fd()
+    }
+}
+
+/// Makes another process group stop and go on with ours, until it is dropped.
+pub(super) struct JobControl([SigId; 2]);
+
+impl JobControl {
+    pub(super) fn share(group: Pid) -> io::Result<Self> {
+        // A thread would be too late: this process may be stopped as soon as the handler returns.
+        let relay = |ours, theirs| {
+            // SAFETY: the handler only calls `kill`.
+            unsafe { low_level::register(ours, move || _ = kill_process_group(group, theirs)) }
+        };
+        Ok(Self([relay(SIGTSTP, process::Signal::TSTP)?, relay(SIGCONT, process::Signal::CONT)?]))
+    }
+}
+
+impl Drop for JobControl {
+    fn drop(&mut self) {
+        self.0.into_iter().for_each(|handler| _ = low_level::unregister(handler));
     }
 }
 

@@ -49,6 +49,10 @@ impl TraceFile {
         Ok(Self { path, file, is_regular, is_new, output: None, backlog })
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub fn append(&mut self, block: &Block) {
         let mut backlog = std::mem::take(&mut self.backlog);
         backlog.deliver(block, |block| self.write(block));

@@ -16,11 +16,11 @@ use tracing::info_span;
 use zonetop::profile::Profile;
 use zonetop_layer::format::{Block, BlockHeader, BlockWriter, Encoder, Event, Function, Process};
 
-use crate::support::{Recording, in_child, json, pick, send_signal, zonetop};
+use crate::support::{Pty, Recording, in_child, json, pick, send_signal, zonetop};
 
-pub struct Daemon {
+struct Daemon {
     child: Child,
-    pub socket: PathBuf,
+    socket: PathBuf,
     traces: PathBuf,
 }
 
@@ -31,7 +31,7 @@ impl Daemon {
         command
     }
 
-    pub fn start(folder: &Path, configure: impl FnOnce(&mut Command) -> &mut Command) -> Self {
+    fn start(folder: &Path, configure: impl FnOnce(&mut Command) -> &mut Command) -> Self {
         let mut child =
             configure(&mut Self::command(folder)).stderr(Stdio::piped()).spawn().unwrap();
         let mut line = String::new();
@@ -51,7 +51,7 @@ impl Daemon {
     }
 
     /// Gives whether it succeeded, and its log.
-    pub fn stop(&mut self) -> (bool, String) {
+    fn stop(&mut self) -> (bool, String) {
         send_signal(&self.child, Signal::TERM);
         let log = std::io::read_to_string(self.child.stderr.take().unwrap()).unwrap();
         assert!(!self.socket.exists());
@@ -268,4 +268,26 @@ fn a_stale_socket_is_replaced_and_nothing_else_is() {
     fs::write(&daemon.socket, "notes").unwrap();
     assert!(refusal(&mut Daemon::command(folder.path())).contains("not a socket"));
     assert_eq!(fs::read(&daemon.socket).unwrap(), b"notes");
+}
+
+#[test]
+fn attach_shows_history_and_news_and_leaves_the_daemon_running() {
+    let folder = TempDir::new().unwrap();
+    let mut daemon = Daemon::start(folder.path(), |command| command);
+    let attach = || {
+        let mut command = zonetop();
+        command.args(["attach", "--socket", "daemon.sock"]).current_dir(&folder);
+        command
+    };
+    daemon.send(blocks(1, 1234, 10));
+    let mut pty = Pty::spawn(&mut attach());
+    pty.wait_for("1,234");
+    daemon.send(blocks(2_000_000, 1000, 10));
+    assert!(pty.wait_for("2,234").send("q").exit().success() && pty.is_restored());
+
+    daemon.send(blocks(4_000_000, 1, 10));
+    assert!(daemon.stop().0);
+    assert_eq!(daemon.report()["spans"], 2235);
+    let output = attach().output().unwrap();
+    assert!(str::from_utf8(&output.stderr).unwrap().contains("no daemon answers"), "{output:?}");
 }

@@ -5,6 +5,7 @@ mod daemon;
 mod figures;
 mod formats;
 mod killed_runs;
+mod moving_work;
 mod record_command;
 mod recording;
 mod report;
@@ -12,6 +13,7 @@ mod report;
 mod run;
 mod support;
 mod terminal;
+mod watch;
 
 #[global_allocator]
 static HEAP: zonetop_layer::Heap = zonetop_layer::Heap::system();
