@@ -142,6 +142,7 @@ fn is_well_typed(graph: &Graph<'_>, value: Value) -> bool {
         ty(index).class() == Class::General && ty(index).bytes() == bytes
     };
     match node.op {
+        Op::Load(access) | Op::Store(access) if access.shift > 3 => false,
         Op::Phi => graph.inputs(value).iter().all(|&input| graph[input].ty == node.ty),
         Op::Binary(_) => is_integer(0, node.ty.bytes()) && is_integer(1, node.ty.bytes()),
         Op::Compare(_) => ty(0).class() == Class::General && is_integer(1, ty(0).bytes()),

@@ -103,20 +103,16 @@ impl Optimizer<'_, '_> {
             Op::New => return self.lower_new(value, node),
             Op::NewArray => return self.lower_new_array(value, node),
             Op::Load(access) if access.region == Region::Element => {
-                self.graph[value].op = Op::Load(element_as_field(access));
-                self.graph[value].imm = ARRAY_ELEMENTS;
+                let (access, address) = self.lower_element(access, &node);
+                self.graph[value] =
+                    Node::new(Op::Load(access), node.ty, address).with_imm(ARRAY_ELEMENTS);
             }
-            Op::Store(access) if access.is_on_heap() => {
-                let [object, index, stored] = node.inputs;
-                return match access.region {
-                    Region::Element => self.store(
-                        element_as_field(access),
-                        [object, index],
-                        ARRAY_ELEMENTS,
-                        stored,
-                    ),
-                    _ => self.store(access, [object, index], node.imm, stored),
-                };
+            Op::Store(access) if access.region == Region::Element => {
+                let (access, address) = self.lower_element(access, &node);
+                return self.store(access, address, ARRAY_ELEMENTS, node.inputs[2]);
+            }
+            Op::Store(access) if access.region == Region::Field => {
+                return self.store(access, [node.inputs[0], Value::NONE], node.imm, node.inputs[2]);
             }
             Op::Call(Callee::Builtin(Builtin::FillArray)) => {
                 let last = self.graph.inputs(value).len() - 1;
@@ -132,6 +128,14 @@ impl Optimizer<'_, '_> {
             self.publish_top();
         }
         self.graph.schedule.push(value);
+    }
+
+    /// An address can shift its index by three at most, so a vector's is doubled first.
+    fn lower_element(&mut self, mut access: Access, node: &Node) -> (Access, [Value; 2]) {
+        let ([array, index, _], shift) = (node.inputs, access.bytes.ilog2() as u8);
+        (access.region, access.shift) = (Region::Field, shift.min(3));
+        let index = self.graph.binary_with(Binary::ShiftLeft, index, (shift - access.shift).into());
+        (access, [array, index])
     }
 
     fn store(&mut self, access: Access, address: [Value; 2], offset: u32, stored: Value) {
@@ -257,10 +261,4 @@ impl Optimizer<'_, '_> {
             self.graph.store(Access::new(Region::Raw, 8), [Value::CONTEXT, Value::NONE], TOP, top);
         }
     }
-}
-
-fn element_as_field(access: Access) -> Access {
-    let mut field = access.scaled();
-    field.region = Region::Field;
-    field
 }

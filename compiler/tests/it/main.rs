@@ -3,6 +3,8 @@
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod arithmetic;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+mod arrays;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod fallbacks;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod generated;
