@@ -50,6 +50,7 @@ pub enum Cause {
     Internal(String),
 }
 
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 impl Error {
     pub(crate) fn system<E: Into<io::Error>>(action: &str) -> impl FnOnce(E) -> Self {
         move |cause| Self::System { action: action.into(), cause: cause.into() }
