@@ -1,5 +1,6 @@
 //! Finds the blocks in a file or socket, whatever state it was left in.
 
+use std::fmt;
 use std::io::{self, Read};
 
 use super::block::{Block, BlockHeader, HEADER_BYTES, SYNC, u32_at};
@@ -8,14 +9,33 @@ use super::{MAGIC, PREAMBLE_BYTES, VERSION};
 const READ_BYTES: usize = 64 << 10;
 
 /// Why a trace cannot be read at all. A cut or damaged trace is no error.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub enum ReadError {
-    #[error("not a zonetop trace")]
     NotATrace,
-    #[error("trace format version {0} is newer than this zonetop, which reads up to {VERSION}")]
     NewerVersion(u32),
-    #[error(transparent)]
-    Io(#[from] io::Error),
+    Io(io::Error),
+}
+
+// A derive macro would put `syn` into every user's build.
+impl fmt::Display for ReadError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotATrace => formatter.write_str("not a zonetop trace"),
+            Self::NewerVersion(version) => write!(
+                formatter,
+                "trace format version {version} is newer than this zonetop, which reads up to {VERSION}"
+            ),
+            Self::Io(error) => error.fmt(formatter),
+        }
+    }
+}
+
+impl std::error::Error for ReadError {}
+
+impl From<io::Error> for ReadError {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
 }
 
 /// Reads whole, verified blocks, and steps over damage. It does its own buffering.

@@ -1,11 +1,19 @@
 //! Varints and strings, the two things that payloads are made of.
 
+use std::fmt;
 use std::ops::Range;
 
 /// A block whose checksum holds but whose content breaks the format.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[error("a block's content is malformed")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Malformed;
+
+impl fmt::Display for Malformed {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a block's content is malformed")
+    }
+}
+
+impl std::error::Error for Malformed {}
 
 #[derive(Default)]
 pub(super) struct Output(pub(super) Vec<u8>);
