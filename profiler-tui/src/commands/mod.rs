@@ -8,6 +8,7 @@ mod daemon;
 mod demo;
 mod diff;
 mod export;
+mod index;
 mod outputs;
 mod profiled;
 mod record;
@@ -53,6 +54,7 @@ commands! {
     Diff => diff,
     Check => check,
     Export => export,
+    Index => index,
     Run => run,
     Wast => wast,
 }

@@ -6,8 +6,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 
-use crate::formats;
 use crate::report::{self, Options};
+use crate::{formats, history};
 
 /// Print the figures of saved traces
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let files = formats::files::expand(&args.files)?;
     let bar = formats::progress::Bar::start(&files);
-    let profile = formats::load(&files)?;
+    let profile = history::load(&files)?;
     drop(bar);
     let mut output = BufWriter::new(io::stdout().lock());
     report::write(&profile, &args.options, &mut output)

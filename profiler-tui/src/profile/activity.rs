@@ -1,14 +1,18 @@
 //! What a thread is doing, or was doing when it was cut short.
 
+use serde::{Deserialize, Serialize};
+
 /// A thread, told apart from those of all other processes.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct ThreadId {
     /// A [`ProcessRow::id`](super::ProcessRow::id).
     pub process: u64,
     pub number: u64,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Activity {
     pub thread: ThreadId,
     pub thread_name: String,
@@ -29,7 +33,7 @@ pub struct Activity {
 }
 
 /// Why work is unfinished.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Cause {
     /// The trace goes no further: the work is running, or its process stopped here.
     Open,
@@ -39,7 +43,7 @@ pub enum Cause {
 }
 
 /// The bytes in all of one thread's zones of one name.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Holding {
     pub zone: String,
     pub bytes: u64,

@@ -1,13 +1,16 @@
 //! Memory of all threads and processes together.
 
+use std::ops::Range;
 use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
 
 use super::{NameId, PhaseId, Series, ThreadId};
 
 /// Zone names past this many count in the totals, but get no series of their own.
 const MAX_ZONE_SERIES: usize = 512;
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Memory {
     /// The sum of the sizes of all zones.
     pub used: Series,
@@ -20,18 +23,20 @@ pub struct Memory {
     pub zones: Vec<ZoneSeries>,
     /// The moment when `used` was highest; `None` if no zone ever held a byte.
     pub peak: Option<Peak>,
+    /// The same since the chapter began.
+    pub(super) recent_peak: Option<Peak>,
     heap_level: i64,
 }
 
 /// All zones of one name.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ZoneSeries {
     pub name: NameId,
     pub used: Series,
     pub reserved: Series,
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Peak {
     pub bytes: u64,
     pub reserved_bytes: u64,
@@ -40,7 +45,7 @@ pub struct Peak {
 }
 
 /// One thread's zones of one name at the peak.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Holder {
     pub thread: ThreadId,
     pub function: Option<Arc<str>>,
@@ -50,7 +55,51 @@ pub struct Holder {
     pub bytes: u64,
 }
 
+/// Whether the peak was the doing of one function.
+#[derive(Debug, Clone, PartialEq)]
+pub enum PeakShape {
+    /// One function held at least two thirds of it.
+    Monster { function: Arc<str>, bytes: u64 },
+    /// Several functions held most of it between them.
+    Crowd { functions: usize, largest_bytes: u64 },
+    /// Most of it belonged to no function.
+    Outside,
+}
+
 impl Peak {
+    pub fn shape(&self) -> PeakShape {
+        let mut functions = std::collections::BTreeMap::<_, u64>::new();
+        for holder in &self.holders {
+            let Some(function) = &holder.function else { continue };
+            let bytes = functions.entry((function, holder.thread)).or_default();
+            *bytes = bytes.saturating_add(holder.bytes);
+        }
+        let held = functions.values().copied().fold(0, u64::saturating_add);
+        match functions.iter().max_by_key(|(_, bytes)| **bytes) {
+            Some(_) if held < self.bytes / 2 => PeakShape::Outside,
+            Some((&(function, _), &bytes))
+                if bytes >= self.bytes / 3 * 2 || functions.len() == 1 =>
+            {
+                PeakShape::Monster { function: function.clone(), bytes }
+            }
+            Some((_, &largest_bytes)) => {
+                PeakShape::Crowd { functions: functions.len(), largest_bytes }
+            }
+            None => PeakShape::Outside,
+        }
+    }
+
+    /// On a tie, the earlier one stays.
+    pub(super) fn keep_higher(kept: &mut Option<Self>, later: Option<&Self>) {
+        let Some(later) = later else { return };
+        if later.bytes > kept.as_ref().map_or(0, |kept| kept.bytes) {
+            let kept = kept.get_or_insert_default();
+            (kept.bytes, kept.reserved_bytes, kept.at_ns) =
+                (later.bytes, later.reserved_bytes, later.at_ns);
+            kept.holders.clone_from(&later.holders);
+        }
+    }
+
     /// Who held the bytes, largest first. They add up to [`bytes`](Self::bytes).
     pub fn holders(&self) -> Vec<&Holder> {
         let mut holders: Vec<_> = self.holders.iter().collect();
@@ -93,7 +142,7 @@ impl Memory {
 
     #[inline]
     pub(super) fn is_at_new_peak(&self) -> bool {
-        self.used.current().unwrap_or(0) > self.peak.as_ref().map_or(0, |peak| peak.bytes)
+        self.used.current().unwrap_or(0) > self.recent_peak.as_ref().map_or(0, |peak| peak.bytes)
     }
 
     /// `rise` is how far the level went up on the way.
@@ -105,6 +154,59 @@ impl Memory {
 
     pub(super) fn change_resident(&mut self, time_ns: u64, change: i64) {
         shift(&mut self.resident, time_ns, change);
+    }
+}
+
+/// Cutting and joining.
+impl Memory {
+    /// The present levels alone, from `time_ns` on.
+    pub(super) fn restarted(&self, time_ns: u64) -> Self {
+        let restarted = self.map(|series| Series::starting(time_ns, series.current()));
+        Self { heap_level: self.heap_level, ..restarted }
+    }
+
+    /// The highest levels alone.
+    pub(super) fn highest(&self) -> Self {
+        self.map(|series| Series::starting(0, series.max()))
+    }
+
+    /// Carries on with part of `whole`, for the series that `highest` has and no higher than those.
+    pub(super) fn append_part(&mut self, whole: &Self, times: Range<u64>, highest: &Self) {
+        self.add_zones_of(highest);
+        for ((series, whole), highest) in self.all_mut().zip(whole.all()).zip(highest.all()) {
+            highest.max().into_iter().for_each(|level| series.append(whole, times.clone(), level));
+        }
+    }
+
+    pub(super) fn append(&mut self, later: &Self) {
+        self.add_zones_of(later);
+        for (series, later) in self.all_mut().zip(later.all()) {
+            series.append(later, 0..u64::MAX, u64::MAX);
+        }
+    }
+
+    /// Zones are in the same order at every time in one trace.
+    fn add_zones_of(&mut self, later: &Self) {
+        later.zones.iter().skip(self.zones.len()).for_each(|zone| _ = self.zone_series(zone.name));
+    }
+
+    fn map(&self, change: impl Fn(&Series) -> Series) -> Self {
+        let mut mapped = Self::default();
+        mapped.add_zones_of(self);
+        mapped.all_mut().zip(self.all()).for_each(|(mapped, series)| *mapped = change(series));
+        mapped
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Series> {
+        let zones = self.zones.iter().flat_map(|zone| [&zone.used, &zone.reserved]);
+        [&self.used, &self.reserved, &self.heap, &self.resident].into_iter().chain(zones)
+    }
+
+    fn all_mut(&mut self) -> impl Iterator<Item = &mut Series> {
+        let zones = self.zones.iter_mut().flat_map(|zone| [&mut zone.used, &mut zone.reserved]);
+        [&mut self.used, &mut self.reserved, &mut self.heap, &mut self.resident]
+            .into_iter()
+            .chain(zones)
     }
 }
 

@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+use zonetop_layer::format::Measures;
+
 use super::{NameId, PhaseId, ThreadId};
 
 /// Is shown what a fold finds. One thread's calls come in time order.
@@ -38,6 +41,9 @@ impl Observer for () {}
 #[derive(Debug, Clone, Copy)]
 pub struct PhaseRun<'run> {
     pub thread: ThreadId,
+    pub thread_name: &'run str,
+    /// What its process measures.
+    pub measures: Measures,
     /// [`Profile::path`](super::Profile::path) gives the whole path.
     pub phase: PhaseId,
     pub name: &'run str,
@@ -69,7 +75,7 @@ impl PhaseRun<'_> {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ZoneFigures {
     pub total_bytes: u64,
     pub peak_bytes: u64,
@@ -85,6 +91,10 @@ pub struct FunctionRun {
     pub resumed: bool,
     /// It lies inside a function of the same name, which has its cost already.
     pub recursive: bool,
+    /// It lies inside any other function.
+    pub nested: bool,
+    /// The phase with the most self time, if that was at least a quarter of it.
+    pub hot_phase: Option<PhaseId>,
 }
 
 /// A thread's zones of one name have changed in size.

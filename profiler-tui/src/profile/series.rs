@@ -1,10 +1,14 @@
 //! A level over time, in bounded memory.
 
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
 const MAX_BUCKETS: usize = 2048;
 
 /// Keeps the highest level in each of up to 2,048 equal stretches of time, so a spike survives
 /// however long the run gets.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Series {
     start_ns: u64,
     /// A bucket is `1 << shift` nanoseconds wide.
@@ -25,7 +29,7 @@ impl Series {
 
     /// The width of a bucket: a plot cannot be finer.
     pub fn resolution_ns(&self) -> u64 {
-        1 << self.shift
+        1u64.wrapping_shl(self.shift)
     }
 
     /// The highest level in each of `columns` equal parts of a time range. Parts before the first
@@ -55,9 +59,46 @@ impl Series {
         self.current = level;
     }
 
+    /// A series that holds only `level`, from `time_ns` on.
+    pub(super) fn starting(time_ns: u64, level: Option<u64>) -> Self {
+        let mut series = Self::default();
+        level.into_iter().for_each(|level| series.set(time_ns, level));
+        series
+    }
+
+    pub(super) fn cap(&mut self, highest: u64) {
+        self.buckets.iter_mut().for_each(|level| *level = highest.min(*level));
+    }
+
+    /// Carries on with the buckets of `other` that touch `times`, none of them above `highest`.
+    pub(super) fn append(&mut self, other: &Self, times: Range<u64>, highest: u64) {
+        let touched = other.buckets.iter().enumerate().skip(other.bucket(times.start));
+        for (bucket, &level) in touched {
+            let offset_ns = (bucket as u64).saturating_mul(other.resolution_ns());
+            let time_ns = other.start_ns.saturating_add(offset_ns);
+            if time_ns > times.end {
+                return;
+            }
+            self.jump(time_ns.max(times.start), level.min(highest));
+        }
+        if other.current().is_some() {
+            self.current = other.current.min(highest);
+        }
+    }
+
+    /// Like [`set`](Self::set), but the old level does not reach into a bucket that starts here.
+    fn jump(&mut self, time_ns: u64, level: u64) {
+        let before = (self.buckets.len(), self.shift);
+        self.set(time_ns, level);
+        let grew = (self.buckets.len(), self.shift) > before && self.shift == before.1;
+        if let Some(last) = self.buckets.last_mut().filter(|_| grew) {
+            *last = level;
+        }
+    }
+
     #[inline]
     fn bucket(&self, time_ns: u64) -> usize {
-        (time_ns.saturating_sub(self.start_ns) >> self.shift) as usize
+        time_ns.saturating_sub(self.start_ns).wrapping_shr(self.shift) as usize
     }
 
     #[cold]
@@ -68,7 +109,7 @@ impl Series {
         while self.bucket(time_ns) >= MAX_BUCKETS {
             self.buckets =
                 self.buckets.chunks(2).map(|pair| pair[0].max(pair[pair.len() - 1])).collect();
-            self.shift += 1;
+            self.shift = self.shift.wrapping_add(1);
         }
         self.buckets.resize(self.bucket(time_ns) + 1, self.current);
     }

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use zonetop_layer::ZONE_RESOLUTION_BYTES;
 
 use super::Options;
-use crate::profile::{Activity, Cause, FunctionRow, NameRow, PhaseRow, Profile, Worst};
+use crate::findings::{self, Evidence, Finding};
+use crate::profile::{Activity, Cause, FunctionRow, NameRow, PeakShape, PhaseRow, Profile, Worst};
 
 pub(super) fn write(
     profile: &Profile,
@@ -25,7 +26,7 @@ pub(super) fn write(
     }
     report.serialize_entry("phases", &Rows(&phases, |row| phase(profile, row)))?;
     report.serialize_entry("names", &Rows(&NameRow::merge(&phases), name))?;
-    report.serialize_entry("functions", &Rows(&functions, function))?;
+    report.serialize_entry("functions", &Rows(&functions, |row| function(profile, row)))?;
     report.end()?;
     writeln!(output)
 }
@@ -65,10 +66,12 @@ fn summary(profile: &Profile) -> Value {
         "lost_events": health.lost_events,
         "damaged_bytes": health.damaged_bytes,
         "missing_blocks": health.missing_blocks,
+        "joined_late": health.joined_late,
         "misnested_spans": health.misnested_spans,
         "wall_ns": profile.wall_ns(),
         "spans": progress.spans,
         "function_count": progress.functions_started,
+        "findings": findings::find(profile).iter().map(|found| finding(profile, found)).collect::<Value>(),
         "peak": peak(profile),
         "heap_peak_bytes": memory.heap.max(),
         "resident_peak_bytes": memory.resident.max(),
@@ -77,6 +80,23 @@ fn summary(profile: &Profile) -> Value {
         "processes": processes.collect::<Value>(),
         "unfinished": profile.unfinished().iter().map(unfinished).collect::<Value>(),
     })
+}
+
+fn finding(profile: &Profile, finding: &Finding) -> Value {
+    let since_start = |time_ns: &u64| time_ns.saturating_sub(profile.start_ns());
+    let mut evidence = match &finding.evidence {
+        Evidence::Function(name) => json!({ "function": name }),
+        Evidence::Phase(phase) => json!({ "path": profile.path(*phase) }),
+        Evidence::Zone(name) => json!({ "zone": &profile.strings()[*name] }),
+        Evidence::Range { from_ns, to_ns } => {
+            json!({ "from_ns": since_start(from_ns), "to_ns": since_start(to_ns) })
+        }
+        Evidence::Thread(thread) => json!({ "thread": thread.number }),
+    };
+    for &(key, figure) in &finding.figures {
+        evidence[key] = if figure.fract() == 0.0 { json!(figure as u64) } else { json!(figure) };
+    }
+    json!({ "kind": finding.kind.name(), "text": finding.sentence, "evidence": evidence })
 }
 
 fn peak(profile: &Profile) -> Value {
@@ -95,6 +115,11 @@ fn peak(profile: &Profile) -> Value {
         "reserved_bytes": peak.map(|peak| peak.reserved_bytes).or(untouched),
         "at_ns": peak.map(|peak| peak.at_ns.saturating_sub(profile.start_ns())),
         "resolution_bytes": profile.measures().zones.then_some(ZONE_RESOLUTION_BYTES),
+        "shape": peak.map(|peak| match peak.shape() {
+            PeakShape::Monster { .. } => "one function",
+            PeakShape::Crowd { .. } => "many functions",
+            PeakShape::Outside => "outside functions",
+        }),
         "holders": holders.collect::<Value>(),
     })
 }
@@ -125,6 +150,9 @@ fn phase(profile: &Profile, row: &PhaseRow) -> Value {
         "count": row.count,
         "time_ns": row.time_ns,
         "self_ns": row.self_ns,
+        "p50_ns": row.percentile_ns(0.5),
+        "p90_ns": row.percentile_ns(0.9),
+        "p99_ns": row.percentile_ns(0.99),
         "slowest_ns": row.slowest.value,
         "slowest_function": row.slowest.function.as_deref(),
         "total_bytes": row.total_bytes,
@@ -153,13 +181,14 @@ fn name(row: &NameRow) -> Value {
     })
 }
 
-fn function(row: &FunctionRow) -> Value {
+fn function(profile: &Profile, row: &FunctionRow) -> Value {
     json!({
         "name": row.name,
         "count": row.count,
         "size": row.size,
         "time_ns": row.time_ns,
         "cpu_ns": row.cpu_ns,
+        "hot_phase": row.hot_phase.map(|phase| profile.phase_name(phase)),
         "total_bytes": row.total_bytes,
         "peak_bytes": row.peak_bytes,
         "heap_total_bytes": row.heap_total_bytes,

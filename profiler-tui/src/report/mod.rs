@@ -44,13 +44,19 @@ pub enum Format {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub enum Sort {
+    /// Time on the processor where that is known, and elapsed time elsewhere
     #[default]
-    Time,
     Cpu,
+    /// Elapsed time
+    Time,
     Peak,
     Total,
     HeapPeak,
     Size,
+    /// CPU time for each unit of size
+    TimePerSize,
+    /// Peak for each unit of size
+    PeakPerSize,
 }
 
 pub fn write(profile: &Profile, options: &Options, output: &mut dyn Write) -> io::Result<()> {
@@ -78,6 +84,8 @@ impl Options {
             Sort::Total => FunctionOrder::Total,
             Sort::HeapPeak => FunctionOrder::HeapPeak,
             Sort::Size => FunctionOrder::Size,
+            Sort::TimePerSize => FunctionOrder::TimePerSize,
+            Sort::PeakPerSize => FunctionOrder::PeakPerSize,
         };
         profile.functions(order, self.top, |_| true)
     }

@@ -5,8 +5,9 @@ use std::io::{self, Write};
 use super::Options;
 use super::table;
 use super::table::Column::{Figure, Name};
-use crate::profile::{Cause, PhaseRow, Profile, Worst};
-use crate::text::{bytes, count, duration, function, or_unknown, percent};
+use crate::findings;
+use crate::profile::{Cause, PeakShape, PhaseRow, Profile, Worst};
+use crate::text::{bytes, count, duration, function, or_unknown, percent, printable};
 
 const SHOWN_HOLDERS: usize = 10;
 /// Of a deeper path, the middle is left out.
@@ -18,6 +19,7 @@ pub(super) fn write(
     output: &mut dyn Write,
 ) -> io::Result<()> {
     write_summary(profile, output)?;
+    write_findings(profile, output)?;
     write_unfinished(profile, output)?;
     write_memory(profile, output)?;
     write_phases(profile, output)?;
@@ -61,10 +63,19 @@ fn write_summary(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
         ("Lost events", health.lost_events),
         ("Damaged bytes skipped", health.damaged_bytes),
         ("Missing blocks", health.missing_blocks),
+        ("Processes whose start is missing", health.joined_late),
         ("Spans exited out of order", health.misnested_spans),
     ];
     (faults.iter().filter(|(_, number)| *number > 0))
         .try_for_each(|(fault, number)| writeln!(output, "{fault}: {}", count(*number)))
+}
+
+fn write_findings(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
+    let findings = findings::find(profile);
+    if !findings.is_empty() {
+        writeln!(output, "\nFindings")?;
+    }
+    findings.iter().try_for_each(|finding| writeln!(output, "- {}", printable(&finding.sentence)))
 }
 
 fn write_unfinished(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
@@ -98,7 +109,23 @@ fn write_memory(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
     )?;
     let Some(peak) = &memory.peak else { return Ok(()) };
     let at = duration(peak.at_ns.saturating_sub(profile.start_ns()));
-    writeln!(output, "Zones peaked at {at}, with {} reserved", bytes(peak.reserved_bytes))?;
+    let shape = match peak.shape() {
+        PeakShape::Monster { bytes, .. } => {
+            format!("one function held {:.0}%", percent(bytes, peak.bytes))
+        }
+        PeakShape::Crowd { functions, largest_bytes } => {
+            format!(
+                "{functions} functions shared it, none over {:.0}%",
+                percent(largest_bytes, peak.bytes).ceil()
+            )
+        }
+        PeakShape::Outside => "most was outside any function".to_owned(),
+    };
+    writeln!(
+        output,
+        "Zones peaked at {at}, with {} reserved; {shape}",
+        bytes(peak.reserved_bytes)
+    )?;
     let mut holders = peak.holders();
     holders.truncate(SHOWN_HOLDERS);
     table::write(

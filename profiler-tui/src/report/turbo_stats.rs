@@ -18,6 +18,7 @@ const NAME_WIDTH: usize = 34;
 #[derive(Default)]
 struct Record<'profile> {
     name: &'profile str,
+    first_ns: Option<u64>,
     time_ns: u64,
     total_bytes: Option<u64>,
     /// As in V8, "Max." and the function are those of the run with the highest "Abs. max.".
@@ -33,7 +34,7 @@ struct Statistics<'profile> {
 }
 
 pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
-    let Statistics { totals, kinds } = Statistics::of(&profile.phases());
+    let Statistics { totals, kinds } = Statistics::of(profile);
     let rule = "-".repeat(LINE_WIDTH);
     writeln!(output, "{rule}")?;
     writeln!(
@@ -55,7 +56,7 @@ pub(super) fn write(profile: &Profile, output: &mut dyn Write) -> io::Result<()>
 
 /// The name-value pairs of `--turbo-stats-nvp`, which cover only the kinds and the totals.
 pub(super) fn write_pairs(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
-    let Statistics { totals, kinds } = Statistics::of(&profile.phases());
+    let Statistics { totals, kinds } = Statistics::of(profile);
     for record in kinds.iter().map(|(kind, _)| kind).chain([&totals]) {
         let name = printable(record.name).replace('"', "\\\"");
         writeln!(output, "\"{name}_time\"={:.3}", record.time_ns as f64 / 1e6)?;
@@ -67,7 +68,8 @@ pub(super) fn write_pairs(profile: &Profile, output: &mut dyn Write) -> io::Resu
 }
 
 impl<'profile> Statistics<'profile> {
-    fn of(rows: &[PhaseRow<'profile>]) -> Self {
+    fn of(profile: &'profile Profile) -> Self {
+        let rows = &profile.phases();
         let mut statistics = Self::default();
         let has_functions = rows.iter().any(|row| row.opens_function);
         let (mut kinds, mut phases) = (HashMap::default(), HashMap::default());
@@ -92,6 +94,10 @@ impl<'profile> Statistics<'profile> {
                 _ => {}
             }
         }
+        statistics.kinds.sort_by_key(|(kind, _)| kind.first_ns);
+        for (_, phases) in &mut statistics.kinds {
+            phases.sort_by_key(|phase| phase.first_ns);
+        }
         statistics.totals.name = "totals";
         statistics
     }
@@ -105,6 +111,7 @@ fn push_default<T: Default>(items: &mut Vec<T>) -> usize {
 impl<'profile> Record<'profile> {
     fn add(&mut self, name: &'profile str, row: &PhaseRow) {
         self.name = name;
+        self.first_ns = Some(row.first_ns.min(self.first_ns.unwrap_or(u64::MAX)));
         self.time_ns = self.time_ns.saturating_add(row.time_ns);
         let (Some(total), Some(high_water)) = (row.total_bytes, &row.high_water) else { return };
         self.total_bytes = Some(total.saturating_add(self.total_bytes.unwrap_or(0)));

@@ -11,6 +11,17 @@ use crate::support::{TraceBuilder, ZONE_FIGURES, fold, json, named, phase, pick}
 const TIMES: [&str; 3] = ["count", "time_ns", "self_ns"];
 
 #[test]
+fn a_phase_that_early_functions_skip_keeps_its_place() {
+    let mut trace = TraceBuilder::new(1);
+    trace.function("a", 1).enter("parse").at(1).exit().enter("emit").at(2).exit().exit();
+    trace.function("b", 1).enter("parse").enter("lex").at(3).exit().exit();
+    trace.enter("spill").at(4).exit().enter("emit").exit().exit();
+    let profile = fold(&trace.finish());
+    let names: Vec<_> = profile.phases().iter().map(|row| row.name).collect();
+    assert_eq!(names, ["compile", "parse", "lex", "spill", "emit"]);
+}
+
+#[test]
 fn recursion_counts_once() {
     let mut trace = TraceBuilder::new(1);
     trace.enter("a").at(10).enter("b").at(20).enter("a").take(1, "z").size(1, 64);

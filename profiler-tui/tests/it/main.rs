@@ -3,7 +3,9 @@
 mod compile;
 mod daemon;
 mod figures;
+mod findings;
 mod formats;
+mod history;
 mod killed_runs;
 mod moving_work;
 mod record_command;
@@ -13,6 +15,7 @@ mod report;
 mod run;
 mod support;
 mod terminal;
+mod trace_files;
 mod watch;
 
 #[global_allocator]

@@ -119,6 +119,12 @@ impl Block {
         Self::new(header, payload).expect("a notice is small")
     }
 
+    /// The block at the start of `bytes`, if it is whole and its checksums hold.
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        let (header, len) = BlockHeader::parse(bytes)?;
+        Self::verified(header, bytes.get(..len)?)
+    }
+
     /// Takes the bytes of a whole block, if its payload's checksum holds.
     pub(super) fn verified(header: BlockHeader, bytes: &[u8]) -> Option<Self> {
         (crc32fast::hash(&bytes[HEADER_BYTES..]) == u32_at(bytes, 48))

@@ -5,6 +5,10 @@ use super::event::{Event, Function, Measures, Name, Process, op};
 use super::state::ThreadState;
 use super::wire::{Input, Malformed};
 
+/// Limits on one block, so that a small one cannot unpack into much memory.
+const MAX_NAMES: u64 = 1 << 20;
+const MAX_RUNS: usize = 1 << 17;
+
 /// A decompressed [`BlockKind::EVENTS`](super::BlockKind::EVENTS) block: one process's threads over
 /// a stretch of time.
 #[derive(Debug)]
@@ -39,6 +43,13 @@ pub struct Cursor {
     text: Input,
 }
 
+/// The two commonest events.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Edge {
+    Enter(Name),
+    Exit,
+}
+
 impl Slice {
     /// Decompresses a block and reads its tables. Events are read on demand.
     pub fn decode(block: &Block) -> Result<Self, Malformed> {
@@ -53,11 +64,14 @@ impl Slice {
             measures: Measures::from_bits(input.number(&data)?),
             resident_bytes: input.optional(&data)?,
         };
-        let names = (0..input.number(&data)?)
+        let names = (0..input.count(&data, MAX_NAMES)?)
             .map(|_| input.text(&data).map(str::to_owned))
             .collect::<Result<_, _>>()?;
         let mut runs = Vec::new();
         while !input.is_empty() {
+            if runs.len() == MAX_RUNS {
+                return Err(Malformed);
+            }
             runs.push(Run::read(&mut input, &data, &header)?);
         }
         Ok(Self { header, process, names, runs, data })
@@ -72,6 +86,11 @@ impl Slice {
     pub fn events(&self, run: &Run) -> impl Iterator<Item = (u64, Event<'_>)> + use<'_> {
         let mut cursor = run.events;
         std::iter::from_fn(move || Some((cursor.time_ns()?, cursor.read(self).ok()?)))
+    }
+
+    /// Bytes among which is the name of every function that the run has open, enters or renames.
+    pub fn function_text(&self, run: &Run) -> [&[u8]; 2] {
+        [run.checkpoint, run.events.text].map(|section| &self.data[section.at..section.end])
     }
 
     /// The size of the decompressed payload.
@@ -140,7 +159,11 @@ impl Cursor {
             op::ZONE_SIZE | op::ZONE_SIZE_IN_WORDS => Event::ZoneSize {
                 zone: newest_zone.wrapping_sub(shape.number(data)?),
                 reserved: shape.number(data)?,
-                used: numbers.number(data)?.wrapping_mul(if op == op::ZONE_SIZE { 1 } else { 8 }),
+                used: numbers.mixed_number(data)?.wrapping_mul(if op == op::ZONE_SIZE {
+                    1
+                } else {
+                    8
+                }),
             },
             op::ZONE_RETURN => {
                 Event::ZoneReturn { zone: newest_zone.wrapping_sub(shape.number(data)?) }
@@ -186,6 +209,28 @@ impl Cursor {
         Ok(event)
     }
 
+    /// Reads the next event if it is a plain entry or exit, in few instructions. Otherwise, and
+    /// near the end of a run or anything malformed, it gives `None` and stays where it is.
+    #[inline(always)]
+    pub fn read_edge(&mut self, slice: &Slice) -> Option<Edge> {
+        let data = &slice.data[..];
+        let shape = *data.get(self.shape.at..self.shape.end)?.first_chunk::<2>()?;
+        let (edge, next, shape_len) = match self.next_op? {
+            op::ENTER if shape[0] < 0x80 => {
+                (Edge::Enter(slice.name_at(shape[0].into()).ok()?), shape[1], 2)
+            }
+            op::EXIT => (Edge::Exit, shape[0], 1),
+            _ => return None,
+        };
+        let mut numbers = self.numbers;
+        let elapsed_ns = if next & op::LATER == 0 { 0 } else { numbers.mixed_number(data).ok()? };
+        self.time_ns =
+            self.time_ns.checked_add(elapsed_ns).filter(|&ns| ns <= slice.header.end_ns)?;
+        (self.next_op, self.numbers) = (Some(next & !op::LATER), numbers);
+        self.shape.at += shape_len;
+        Some(edge)
+    }
+
     #[inline(always)]
     fn read_ahead(&mut self, data: &[u8], end_ns: u64) -> Result<(), Malformed> {
         if self.shape.is_empty() {
@@ -193,7 +238,7 @@ impl Cursor {
         }
         let byte = self.shape.byte(data)?;
         if byte & op::LATER != 0 {
-            self.time_ns = self.time_ns.saturating_add(self.numbers.number(data)?);
+            self.time_ns = self.time_ns.saturating_add(self.numbers.mixed_number(data)?);
         }
         if self.time_ns > end_ns {
             return Err(Malformed);

@@ -3,6 +3,9 @@
 use super::event::{Event, Name};
 use super::wire::{Input, Malformed, Output};
 
+/// The limit on the spans, and on the zones, in a checkpoint.
+const MAX_OPEN: u64 = 1 << 18;
+
 /// What a thread has open at some moment.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ThreadState {
@@ -33,8 +36,9 @@ pub struct OpenZone {
 }
 
 impl ThreadState {
+    /// Moves on to the state after an event.
     #[inline(always)]
-    pub(super) fn apply(&mut self, time_ns: u64, event: Event<'_>) {
+    pub fn apply(&mut self, time_ns: u64, event: Event<'_>) {
         match event {
             Event::Enter { name, .. } => {
                 self.spans.push(OpenSpan { name, entered_ns: time_ns, function: None });
@@ -115,7 +119,7 @@ impl ThreadState {
     ) -> Result<Self, Malformed> {
         let mut state = Self { heap_bytes: input.signed(data)?, ..Self::default() };
         let mut entered_ns = 0u64;
-        for _ in 0..input.number(data)? {
+        for _ in 0..input.count(data, MAX_OPEN)? {
             let name = name_at(input.number(data)?)?;
             entered_ns = entered_ns.checked_add(input.number(data)?).ok_or(Malformed)?;
             let function = match input.number(data)? {
@@ -124,7 +128,7 @@ impl ThreadState {
             };
             state.spans.push(OpenSpan { name, entered_ns, function });
         }
-        for _ in 0..input.number(data)? {
+        for _ in 0..input.count(data, MAX_OPEN)? {
             state.zones.push(OpenZone {
                 zone: input.number(data)?,
                 name: name_at(input.number(data)?)?,

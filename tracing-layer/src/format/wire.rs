@@ -162,6 +162,28 @@ impl Input {
         Ok((value >> 1) as i64 ^ -((value & 1) as i64))
     }
 
+    /// Like [`number`](Self::number), for a field whose length a processor cannot predict.
+    #[inline(always)]
+    pub(super) fn mixed_number(&mut self, data: &[u8]) -> Result<u64, Malformed> {
+        let Some(&bytes) = data.get(self.at..).and_then(<[u8]>::first_chunk) else {
+            return self.number(data);
+        };
+        let word = u32::from_le_bytes(bytes);
+        let ends = !word & 0x8080_8080;
+        if ends == 0 {
+            return self.number(data);
+        }
+        self.at += (ends.trailing_zeros() as usize + 1) / 8;
+        let word = word & (ends ^ (ends - 1));
+        Ok((word & 0x7f | word >> 1 & 0x7f << 7 | word >> 2 & 0x7f << 14 | word >> 3 & 0x7f << 21)
+            .into())
+    }
+
+    /// How many of something follow, which must be no more than `limit`.
+    pub(super) fn count(&mut self, data: &[u8], limit: u64) -> Result<u64, Malformed> {
+        self.number(data).and_then(|count| if count <= limit { Ok(count) } else { Err(Malformed) })
+    }
+
     pub(super) fn optional(&mut self, data: &[u8]) -> Result<Option<u64>, Malformed> {
         Ok(self.number(data)?.checked_sub(1))
     }

@@ -149,7 +149,7 @@ impl Exporter for Chrome<'_> {
             "lost_events": health.lost_events,
             "misnested_spans": health.misnested_spans,
             "damaged_bytes": health.damaged_bytes,
-            "cut": health.cut || health.missing_blocks > 0,
+            "cut": health.cut || health.missing_blocks > 0 || health.joined_late > 0,
         });
         let pid = known.processes.values().next().map_or(0, |process| process.unique_pid);
         let event = json!({ "ph": "M", "cat": CATEGORY, "ts": 0, "pid": pid, "name": "zonetop_health", "args": args });

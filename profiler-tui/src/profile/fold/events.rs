@@ -2,10 +2,61 @@
 
 use std::sync::Arc;
 
-use zonetop_layer::format::{Event, Function, Name, ThreadState};
+use zonetop_layer::format::{Cursor, Edge, Event, Function, Name, ThreadState};
 
-use super::Fold;
-use crate::profile::{Cause, Holder, NameId, Observer, Step, ThreadId, ZoneChange, ZoneFigures};
+use super::thread::Thread;
+use super::{Fold, Source};
+use crate::profile::totals::Totals;
+use crate::profile::{Cause, Limit, NameId, Observer, Step, ThreadId, ZoneFigures};
+
+impl Thread {
+    #[inline(always)]
+    fn enter_phase(
+        &mut self,
+        name: NameId,
+        resumed: bool,
+        totals: &mut Totals,
+        observer: &mut impl Observer,
+    ) -> Result<(), Limit> {
+        Limit::Depth.admit(self.depth())?;
+        let phase = self.enter(name, &mut totals.tree);
+        self.show_entry(name, &totals.names, observer);
+        if !resumed {
+            increment(&mut totals.phases.of(phase).count);
+            increment(&mut totals.standing.progress.spans);
+        }
+        Ok(())
+    }
+
+    /// Folds entries and exits for as long as they come. They are most of any trace, and a loop of
+    /// their own keeps its state in registers.
+    #[inline(never)]
+    pub(super) fn fold_phases(
+        &mut self,
+        cursor: &mut Cursor,
+        source: &Source,
+        limit_ns: u64,
+        totals: &mut Totals,
+        observer: &mut impl Observer,
+    ) {
+        let (mut ahead, names) = (*cursor, &source.names[..]);
+        while let Some(time_ns) = ahead.time_ns().filter(|&time_ns| time_ns <= limit_ns) {
+            // Whatever is out of the ordinary is left for `apply`.
+            let has_room = self.depth() < Limit::Depth.value();
+            let Some(edge) = has_room.then(|| ahead.read_edge(&source.slice)).flatten() else {
+                break;
+            };
+            self.now_ns = self.now_ns.max(time_ns);
+            match edge {
+                Edge::Enter(name) => {
+                    _ = self.enter_phase(names[name.0 as usize], false, totals, observer)
+                }
+                Edge::Exit => self.exit(false, totals, observer),
+            }
+        }
+        *cursor = ahead;
+    }
+}
 
 impl Fold {
     #[inline(always)]
@@ -16,30 +67,25 @@ impl Fold {
         event: Event<'_>,
         names: &[NameId],
         observer: &mut impl Observer,
-    ) {
+    ) -> Result<(), Limit> {
         let (thread, totals) = (&mut self.threads[slot], &mut self.totals);
         thread.now_ns = thread.now_ns.max(time_ns);
         let id_of = |name: Name| names[name.0 as usize];
         match event {
             Event::Enter { name, resumed } => {
-                let phase = thread.enter(id_of(name), &mut totals.phases);
-                thread.show_entry(id_of(name), &totals.names, observer);
-                if !resumed {
-                    totals.phases.count_entry(phase);
-                    totals.progress.spans += 1;
-                }
+                thread.enter_phase(id_of(name), resumed, totals, observer)?;
             }
             Event::EnterFunction { name, function, resumed } => {
-                let phase = thread.enter(id_of(name), &mut totals.phases);
-                thread.show_entry(id_of(name), &totals.names, observer);
+                thread.enter_phase(id_of(name), false, totals, observer)?;
                 thread.open_function(function.name, function.size, resumed);
-                totals.phases.count_entry(phase);
-                totals.progress.spans += 1;
-                totals.progress.functions_started += u64::from(!resumed);
+                if !resumed {
+                    increment(&mut totals.standing.progress.functions_started);
+                }
             }
-            Event::Exit => self.exit(slot, false, observer),
+            Event::Exit => thread.exit(false, totals, observer),
             Event::Label { depth, function } => self.relabel(slot, depth as usize, function),
             Event::ZoneTake { zone, name } => {
+                Limit::Zones.admit(thread.zones.len())?;
                 thread.add_zone(zone, id_of(name), 0, &mut totals.memory);
             }
             Event::ZoneSize { zone, used, reserved } => {
@@ -53,6 +99,7 @@ impl Fold {
                 }
             }
             Event::ZoneAdopt { zone, name, used, reserved, from_thread, from_zone } => {
+                Limit::Zones.admit(thread.zones.len())?;
                 let lender = ThreadId { number: from_thread, ..thread.id };
                 self.lend_zone(lender, from_zone, observer);
                 self.inherit_zone(slot, zone, id_of(name), [used, reserved], observer);
@@ -65,14 +112,14 @@ impl Fold {
             }
             Event::OffCpu { ns } => thread.off_cpu_ns = thread.off_cpu_ns.wrapping_add(ns),
             Event::Counter { name, value } => {
-                totals.phases.add_to_counter(thread.phase(), id_of(name), value);
+                totals.phases.of(thread.phase()).add_to_counter(id_of(name), value);
                 let function = thread.function().map(|name| &**name);
                 observer.counter(thread.phase(), function, &totals.names[id_of(name)], value);
                 let name = &totals.names[id_of(name)];
                 observer.step(thread.id, thread.now_ns, Step::Counter { name, value });
             }
             Event::Expect { functions, size } => {
-                let progress = &mut totals.progress;
+                let progress = &mut totals.standing.progress;
                 progress.functions_expected = progress.functions_expected.saturating_add(functions);
                 progress.size_expected = progress.size_expected.saturating_add(size);
             }
@@ -94,13 +141,14 @@ impl Fold {
                 }
             }
             Event::Panic => self.note_cut_short(slot, Cause::Panic),
-            Event::Misnested => totals.health.misnested_spans += 1,
+            Event::Misnested => increment(&mut totals.standing.health.misnested_spans),
             Event::ThreadEnd => {
                 self.note_cut_short(slot, Cause::Ended);
                 self.exit_to_depth(slot, 0, observer);
                 self.threads[slot].ended = true;
             }
         }
+        Ok(())
     }
 
     /// Brings a thread into line with a checkpoint, at a seek point or after a gap.
@@ -135,7 +183,7 @@ impl Fold {
         }
         for span in &state.spans[still_open..] {
             let thread = &mut self.threads[slot];
-            thread.enter(names[span.name.0 as usize], &mut self.totals.phases);
+            thread.enter(names[span.name.0 as usize], &mut self.totals.tree);
             thread.show_entry(names[span.name.0 as usize], &self.totals.names, observer);
             if let Some(frame) = thread.frames.last_mut() {
                 frame.entered_ns = span.entered_ns;
@@ -155,23 +203,6 @@ impl Fold {
         }
     }
 
-    #[inline(always)]
-    fn exit(&mut self, slot: usize, unfinished: bool, observer: &mut impl Observer) {
-        let (thread, totals) = (&mut self.threads[slot], &mut self.totals);
-        thread.exit(
-            thread.now_ns,
-            unfinished,
-            &totals.names,
-            #[inline(always)]
-            |run| {
-                totals.phases.add(run);
-                totals.functions.add(run);
-                totals.progress.add(run);
-                observer.phase(run);
-            },
-        );
-    }
-
     /// Ends phases whose exits will never come.
     #[inline(never)]
     pub(super) fn exit_to_depth(
@@ -181,7 +212,7 @@ impl Fold {
         observer: &mut impl Observer,
     ) {
         while self.threads[slot].depth() > depth {
-            self.exit(slot, true, observer);
+            self.threads[slot].exit(true, &mut self.totals, observer);
         }
     }
 
@@ -200,120 +231,21 @@ impl Fold {
         let old = std::mem::replace(&mut function.name, label.name.into());
         // Any other reference is a record that the function has set under its old name.
         if Arc::strong_count(&old) > 1 {
-            let holders = self.totals.memory.peak.iter_mut().flat_map(|peak| &mut peak.holders);
-            let mentions =
-                self.totals.phases.culprits().chain(holders.map(|holder| &mut holder.function));
+            let Totals { memory, phases, past_phases, .. } = &mut self.totals;
+            let peaks = memory.peak.iter_mut().chain(&mut memory.recent_peak);
+            let holders =
+                peaks.flat_map(|peak| &mut peak.holders).map(|holder| &mut holder.function);
+            let mentions = phases.culprits().chain(past_phases.culprits()).chain(holders);
             for mention in mentions.flatten().filter(|mention| Arc::ptr_eq(mention, &old)) {
                 *mention = function.name.clone();
             }
         }
     }
+}
 
-    #[inline]
-    fn resize_zone(
-        &mut self,
-        slot: usize,
-        index: usize,
-        used: u64,
-        reserved: u64,
-        observer: &mut impl Observer,
-    ) {
-        let thread = &mut self.threads[slot];
-        let zone = &mut thread.zones[index];
-        let change = [difference(used, zone.used), difference(reserved, zone.reserved)];
-        zone.reserved = reserved;
-        thread.resize_zone(index, used);
-        self.change_joint_level(slot, index, change, observer);
-    }
-
-    #[inline]
-    pub(super) fn return_zone(&mut self, slot: usize, index: usize, observer: &mut impl Observer) {
-        self.resize_zone(slot, index, 0, 0, observer);
-        self.threads[slot].zones.remove(index);
-    }
-
-    #[cold]
-    fn inherit_zone(
-        &mut self,
-        slot: usize,
-        number: u64,
-        name: NameId,
-        [used, reserved]: [u64; 2],
-        observer: &mut impl Observer,
-    ) {
-        let index = self.threads[slot].add_zone(number, name, used, &mut self.totals.memory);
-        self.threads[slot].zones[index].reserved = reserved;
-        self.change_joint_level(
-            slot,
-            index,
-            [difference(used, 0), difference(reserved, 0)],
-            observer,
-        );
-    }
-
-    /// Takes a zone out of the joint level. Its old thread may still have growth to report.
-    #[cold]
-    fn lend_zone(&mut self, lender: ThreadId, number: u64, observer: &mut impl Observer) {
-        let Some(&slot) = self.slots.get(&lender) else { return };
-        let Some(index) = self.threads[slot].zone_index(number) else { return };
-        let zone = &self.threads[slot].zones[index];
-        let change = [difference(0, zone.used), difference(0, zone.reserved)];
-        self.change_joint_level(slot, index, change, observer);
-        self.threads[slot].zones[index].lent = true;
-    }
-
-    #[inline]
-    fn change_joint_level(
-        &mut self,
-        slot: usize,
-        index: usize,
-        [used, reserved]: [i64; 2],
-        observer: &mut impl Observer,
-    ) {
-        let (thread, memory) = (&mut self.threads[slot], &mut self.totals.memory);
-        if thread.zones[index].lent {
-            return;
-        }
-        let held = &mut thread.held[thread.zones[index].held];
-        held.bytes = held.bytes.saturating_add_signed(used);
-        let (name, held_bytes) = (held.name, held.bytes);
-        self.memory_ns = self.memory_ns.max(thread.now_ns);
-        memory.change_zones(self.memory_ns, held.series, used, reserved);
-        observer.zone(&ZoneChange {
-            thread: thread.id,
-            time_ns: self.memory_ns,
-            name,
-            zone: &self.totals.names[name],
-            function: thread.function().map(|name| &**name),
-            held_bytes,
-            used_bytes: memory.used.current().unwrap_or(0),
-            reserved_bytes: memory.reserved.current().unwrap_or(0),
-        });
-        if memory.is_at_new_peak() {
-            self.note_peak();
-        }
-    }
-
-    #[inline(never)]
-    fn note_peak(&mut self) {
-        let memory = &mut self.totals.memory;
-        let peak = memory.peak.get_or_insert_default();
-        peak.bytes = memory.used.current().unwrap_or(0);
-        peak.reserved_bytes = memory.reserved.current().unwrap_or(0);
-        peak.at_ns = self.memory_ns;
-        peak.holders.clear();
-        for thread in &self.threads {
-            peak.holders.extend(thread.held.iter().filter(|held| held.bytes > 0).map(|held| {
-                Holder {
-                    thread: thread.id,
-                    function: thread.function().cloned(),
-                    phase: thread.phase(),
-                    zone: held.name,
-                    bytes: held.bytes,
-                }
-            }));
-        }
-    }
+#[inline(always)]
+fn increment(count: &mut u64) {
+    *count = count.wrapping_add(1);
 }
 
 #[inline(always)]

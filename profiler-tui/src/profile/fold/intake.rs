@@ -1,13 +1,14 @@
 //! Takes in blocks: queues their runs, and follows each process's life and the gaps in its trace.
 
 use std::cmp::Reverse;
-use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use zonetop_layer::format::{Block, BlockKind, Slice};
 
 use super::events::difference;
-use super::{Fold, Source, WaitingRun};
-use crate::profile::{Cause, Observer, ProcessRow, ThreadId};
+use super::{Fold, WaitingRun};
+use crate::profile::totals::either;
+use crate::profile::{Cause, Limit, Observer, ProcessRow, ThreadId};
 
 /// The fold waits for a silent process only until the others are this far ahead. After that, the
 /// process counts as holding what it last held.
@@ -15,7 +16,7 @@ const MAX_LAG_NS: u64 = 1_000_000_000;
 const MAX_WAITING_BYTES: usize = 32 << 20;
 
 /// Something about a whole process or thread that takes effect when the fold reaches its time.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) enum Notice {
     SliceEnd {
         process: u64,
@@ -30,17 +31,27 @@ pub(super) enum Notice {
     ThreadGone(ThreadId),
 }
 
+impl Notice {
+    pub(super) fn process(&self) -> u64 {
+        match *self {
+            Self::SliceEnd { process, .. } | Self::Vanished { process } => process,
+            Self::ThreadGone(thread) => thread.process,
+        }
+    }
+}
+
 impl Fold {
     pub(in crate::profile) fn push(&mut self, block: &Block) {
-        let header = block.header();
+        let (header, number) = (block.header(), self.schedule.blocks);
+        self.schedule.blocks = number.wrapping_add(1);
         let process = self.totals.processes.get_mut(&header.process);
         match header.kind {
             BlockKind::EVENTS => match Slice::decode(block) {
-                Ok(slice) => self.push_slice(slice),
-                Err(_) => self.totals.health.damaged_bytes += block.bytes().len() as u64,
+                Ok(slice) => self.push_slice(number, slice),
+                Err(_) => self.totals.standing.health.add_damage(block.bytes().len() as u64),
             },
             BlockKind::LOST => {
-                let lost = &mut self.totals.health.lost_events;
+                let lost = &mut self.totals.standing.health.lost_events;
                 *lost = lost.saturating_add(block.lost_events());
                 if let Some(process) = process {
                     process.loss_announced = true;
@@ -49,9 +60,10 @@ impl Fold {
             BlockKind::VANISHED => {
                 if let Some(process) = process.filter(|process| !process.vanished) {
                     process.vanished = true;
-                    self.totals.health.killed_processes += u64::from(!process.ended);
+                    let killed = &mut self.totals.standing.health.killed_processes;
+                    *killed = killed.saturating_add((!process.ended).into());
                     let end_ns = process.end_ns;
-                    self.streaming.remove(&header.process);
+                    self.schedule.streaming.remove(&header.process);
                     self.notify(end_ns, Notice::Vanished { process: header.process });
                 }
             }
@@ -60,47 +72,58 @@ impl Fold {
     }
 
     pub(in crate::profile) fn horizon_ns(&self) -> u64 {
-        let slowest =
-            self.streaming.values().min().filter(|_| self.waiting_bytes <= MAX_WAITING_BYTES);
-        slowest.copied().unwrap_or(self.newest_ns)
+        let slowest = self
+            .schedule
+            .streaming
+            .values()
+            .min()
+            .filter(|_| self.schedule.waiting_bytes <= MAX_WAITING_BYTES);
+        slowest.copied().unwrap_or(self.schedule.newest_ns)
     }
 
-    fn push_slice(&mut self, slice: Slice) {
+    pub(in crate::profile) fn horizon_before(&self, next_start_ns: u64) -> u64 {
+        let has_room = self.schedule.waiting_bytes <= MAX_WAITING_BYTES;
+        self.horizon_ns().min(if has_room { next_start_ns } else { u64::MAX })
+    }
+
+    fn push_slice(&mut self, number: u64, slice: Slice) {
         let header = slice.header;
         let (epoch, sweep) = self.follow_process(&slice);
-        self.newest_ns = self.newest_ns.max(header.end_ns);
-        self.streaming.insert(header.process, header.end_ns);
-        self.streaming.retain(|&process, end_ns| {
-            self.newest_ns - *end_ns <= MAX_LAG_NS && !(header.last && process == header.process)
+        self.schedule.newest_ns = self.schedule.newest_ns.max(header.end_ns);
+        self.schedule.streaming.insert(header.process, header.end_ns);
+        self.schedule.streaming.retain(|&process, end_ns| {
+            self.schedule.newest_ns.saturating_sub(*end_ns) <= MAX_LAG_NS
+                && !(header.last && process == header.process)
         });
 
         let (payload_bytes, resident_bytes) = (slice.payload_bytes(), slice.process.resident_bytes);
-        let names = slice.names.iter().map(|name| self.totals.names.intern(name)).collect();
-        let source = Arc::new(Source { slice, names });
+        let source = self.source(number, slice);
         for (index, run) in source.slice.runs.iter().enumerate() {
-            let slot = self.slot_of(ThreadId { process: header.process, number: run.thread });
-            self.threads[slot].name.clone_from(&run.thread_name);
+            let id = ThreadId { process: header.process, number: run.thread };
+            if self.slots.len() >= Limit::Threads.value() && !self.slots.contains_key(&id) {
+                self.totals.standing.health.exceeded = Some(Limit::Threads);
+                continue;
+            }
+            let slot = self.slot_of(id);
+            let thread = &mut self.threads[slot];
+            thread.name.clone_from(&run.thread_name);
+            thread.measures = either(thread.measures, source.slice.process.measures);
             let lane = &mut self.lanes[slot];
             let restore = lane.epoch.replace(epoch) != Some(epoch);
-            let Some(next_ns) = restore.then_some(header.start_ns).or(run.events.time_ns()) else {
-                continue;
-            };
+            let waiting =
+                WaitingRun { source: source.clone(), run: index, cursor: run.events, restore };
+            let Some(next_ns) = waiting.next_ns() else { continue };
             if lane.runs.is_empty() {
                 self.ready.push(Reverse((next_ns, slot)));
             }
-            lane.runs.push_back(WaitingRun {
-                source: source.clone(),
-                run: index,
-                cursor: run.events,
-                restore,
-            });
+            lane.runs.push_back(waiting);
         }
         for (id, slot) in if sweep { self.threads_of(header.process) } else { Vec::new() } {
             if self.lanes[slot].epoch != Some(epoch) {
                 self.notify(header.start_ns, Notice::ThreadGone(id));
             }
         }
-        self.waiting_bytes += payload_bytes;
+        self.schedule.waiting_bytes = self.schedule.waiting_bytes.saturating_add(payload_bytes);
         let (process, last) = (header.process, header.last);
         self.notify(
             header.end_ns,
@@ -111,13 +134,13 @@ impl Fold {
     /// Gives the process's epoch, and whether threads that the slice does not list are gone.
     fn follow_process(&mut self, slice: &Slice) -> (u64, bool) {
         let (header, about, totals) = (slice.header, &slice.process, &mut self.totals);
-        totals.start_ns =
-            Some(totals.start_ns.map_or(header.start_ns, |start| start.min(header.start_ns)));
-        totals.measures.zones |= about.measures.zones;
-        totals.measures.heap |= about.measures.heap;
-        totals.measures.cpu |= about.measures.cpu;
-        if !totals.processes.contains_key(&about.id) {
-            totals.progress.processes += 1;
+        totals.standing.start_ns = Some(
+            totals.standing.start_ns.map_or(header.start_ns, |start| start.min(header.start_ns)),
+        );
+        let (number, is_new) =
+            (totals.standing.progress.processes, !totals.processes.contains_key(&about.id));
+        if is_new {
+            totals.standing.progress.processes = number.saturating_add(1);
             totals.forget_old_processes();
         }
         let process = totals.processes.entry(about.id).or_insert_with(|| ProcessRow {
@@ -125,18 +148,23 @@ impl Fold {
             pid: about.pid,
             name: about.name.clone(),
             start_ns: header.start_ns,
+            number,
             ..ProcessRow::default()
         });
+        totals.standing.note_measures(&mut process.measures, about.measures);
         if header.key {
             process.command.clone_from(&about.command);
         }
 
         let skipped = header.sequence.wrapping_sub(process.next_sequence);
-        if !std::mem::take(&mut process.loss_announced) {
-            totals.health.missing_blocks += u64::from(skipped);
+        let health = &mut totals.standing.health;
+        if is_new {
+            health.joined_late = health.joined_late.saturating_add((skipped > 0).into());
+        } else if !std::mem::take(&mut process.loss_announced) {
+            health.missing_blocks = health.missing_blocks.saturating_add(skipped.into());
         }
         if skipped > 0 || process.ended || process.vanished {
-            process.epoch += 1;
+            process.epoch = process.epoch.wrapping_add(1);
             process.awaits_key_block = true;
         }
         process.next_sequence = header.sequence.wrapping_add(1);
@@ -146,14 +174,15 @@ impl Fold {
     }
 
     fn notify(&mut self, at_ns: u64, notice: Notice) {
-        self.notice_count += 1;
-        self.notices.insert((at_ns, self.notice_count), notice);
+        self.schedule.notice_count = self.schedule.notice_count.wrapping_add(1);
+        self.schedule.notices.insert((at_ns, self.schedule.notice_count), notice);
     }
 
     pub(super) fn heed(&mut self, at_ns: u64, notice: Notice, observer: &mut impl Observer) {
         match notice {
             Notice::SliceEnd { process, payload_bytes, resident_bytes, last } => {
-                self.waiting_bytes -= payload_bytes;
+                self.schedule.waiting_bytes =
+                    self.schedule.waiting_bytes.saturating_sub(payload_bytes);
                 if let Some(bytes) = resident_bytes {
                     self.set_resident(at_ns, process, bytes);
                 }

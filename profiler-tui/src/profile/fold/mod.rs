@@ -3,20 +3,26 @@
 //! Only in that order is the sum of all zones a level that really existed, so that its maximum is a
 //! joint peak, and each thread's phase at that moment is known.
 
+mod bookmark;
 mod events;
+mod exit;
 mod intake;
+mod joint;
+mod spending;
 mod thread;
 mod zones;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, VecDeque};
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 use zonetop_layer::format::{Cursor, Slice};
 
 use super::totals::Totals;
-use super::{NameId, Observer, ThreadId};
+use super::{Limit, NameId, Observer, ThreadId};
+pub(super) use bookmark::Bookmark;
 use intake::Notice;
 use thread::Thread;
 
@@ -27,9 +33,19 @@ pub(super) struct Fold {
     slots: BTreeMap<ThreadId, usize>,
     threads: Vec<Thread>,
     lanes: Vec<Lane>,
-    free_slots: Vec<usize>,
+    free_slots: BTreeSet<usize>,
     /// Each lane that has runs waiting, by the time of its next event.
     ready: BinaryHeap<Reverse<(u64, usize)>>,
+    schedule: Schedule,
+}
+
+/// What the fold is waiting for.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Schedule {
+    /// How many blocks have been pushed.
+    blocks: u64,
+    /// The sum of the threads' [`Thread::noted_open`].
+    open: usize,
     /// By time, and then by order of arrival.
     notices: BTreeMap<(u64, u64), Notice>,
     notice_count: u64,
@@ -59,9 +75,17 @@ struct WaitingRun {
 }
 
 struct Source {
+    /// How many blocks were pushed before it.
+    block: u64,
     slice: Slice,
     /// The profile's id for each of the slice's names.
     names: Vec<NameId>,
+}
+
+impl WaitingRun {
+    fn next_ns(&self) -> Option<u64> {
+        if self.restore { Some(self.source.slice.header.start_ns) } else { self.cursor.time_ns() }
+    }
 }
 
 impl Fold {
@@ -70,7 +94,8 @@ impl Fold {
     }
 
     pub(super) fn advance_to(&mut self, time_ns: u64, observer: &mut impl Observer) {
-        while let Some(entry) = self.notices.first_entry().filter(|entry| entry.key().0 <= time_ns)
+        while let Some(entry) =
+            self.schedule.notices.first_entry().filter(|entry| entry.key().0 <= time_ns)
         {
             let ((at_ns, _), notice) = entry.remove_entry();
             self.fold_lanes(at_ns, observer);
@@ -78,25 +103,39 @@ impl Fold {
         }
         self.fold_lanes(time_ns, observer);
         self.totals.functions.flush();
-        self.totals.now_ns = self.totals.now_ns.max(time_ns.min(self.newest_ns));
+        self.expect_open_functions();
+        self.totals.standing.now_ns =
+            self.totals.standing.now_ns.max(time_ns.min(self.schedule.newest_ns));
+    }
+
+    pub(super) fn expect_open_functions(&mut self) {
+        let open = self.threads.iter().flat_map(|thread| &thread.functions);
+        open.for_each(|function| self.totals.functions.expect(&function.name));
+    }
+
+    fn source(&mut self, block: u64, slice: Slice) -> Arc<Source> {
+        let names = slice.names.iter().map(|name| self.totals.names.intern(name)).collect();
+        Arc::new(Source { block, slice, names })
     }
 
     fn fold_lanes(&mut self, until_ns: u64, observer: &mut impl Observer) {
         // Without memory, no figure depends on how threads interleave.
-        let interleave = self.totals.measures.zones || self.totals.measures.heap;
+        let measures = self.totals.standing.measured_by(1);
+        let interleave = measures.zones || measures.heap;
         let Some(&Reverse((mut next_ns, mut slot))) = self.ready.peek() else { return };
         let mut lanes = std::mem::take(&mut self.lanes);
         let mut emptied = Vec::new();
         while next_ns <= until_ns {
             // The runner-up is one of the two children of the heap's root.
             let rival = self.ready.as_slice().iter().skip(1).take(2).max().filter(|_| interleave);
+            let has_rival = rival.is_some();
             let limit_ns = match rival {
                 Some(&Reverse((rival_ns, rival))) => {
                     until_ns.min(rival_ns.saturating_sub(u64::from(rival < slot)))
                 }
                 None => until_ns,
             };
-            match self.fold_lane(&mut lanes[slot], slot, limit_ns, observer) {
+            match self.fold_lane(&mut lanes[slot], slot, limit_ns, has_rival, observer) {
                 Some(later_ns) => {
                     self.ready.peek_mut().into_iter().for_each(|mut top| top.0.0 = later_ns)
                 }
@@ -116,11 +155,12 @@ impl Fold {
         lane: &mut Lane,
         slot: usize,
         limit_ns: u64,
+        interleave: bool,
         observer: &mut impl Observer,
     ) -> Option<u64> {
         loop {
             let WaitingRun { source, run, cursor, restore } = lane.runs.front_mut()?;
-            let Source { slice, names } = &**source;
+            let Source { slice, names, .. } = &**source;
             if *restore {
                 if slice.header.start_ns > limit_ns {
                     return Some(slice.header.start_ns);
@@ -128,25 +168,63 @@ impl Fold {
                 *restore = false;
                 match slice.checkpoint(&slice.runs[*run]) {
                     Ok(state) => self.restore(slot, slice.header.start_ns, &state, names, observer),
-                    Err(_) => self.totals.health.damaged_bytes += slice.payload_bytes() as u64,
+                    Err(_) => self.totals.standing.health.add_damage(slice.payload_bytes() as u64),
                 }
             }
             while let Some(time_ns) = cursor.time_ns() {
                 if time_ns > limit_ns {
                     return Some(time_ns);
                 }
+                if !interleave {
+                    self.threads[slot].fold_phases(
+                        cursor,
+                        source,
+                        limit_ns,
+                        &mut self.totals,
+                        observer,
+                    );
+                }
+                let Some(time_ns) = cursor.time_ns().filter(|&time_ns| time_ns <= limit_ns) else {
+                    continue;
+                };
                 match cursor.read(slice) {
-                    Ok(event) => self.apply(slot, time_ns, event, names, observer),
-                    Err(_) => self.totals.health.damaged_bytes += slice.payload_bytes() as u64,
+                    Ok(event) => {
+                        if let Err(limit) = self.apply(slot, time_ns, event, names, observer) {
+                            self.abandon(slot, limit, observer);
+                            break;
+                        }
+                    }
+                    Err(_) => self.totals.standing.health.add_damage(slice.payload_bytes() as u64),
                 }
             }
             lane.runs.pop_front();
+            self.count_open(slot, observer);
         }
+    }
+
+    fn count_open(&mut self, slot: usize, observer: &mut impl Observer) {
+        let thread = &mut self.threads[slot];
+        let open = thread.frames.len() + thread.zones.len();
+        let before = std::mem::replace(&mut thread.noted_open, open);
+        self.schedule.open = self.schedule.open.saturating_sub(before).saturating_add(open);
+        if open > 0 && self.schedule.open > Limit::Open.value() {
+            self.abandon(slot, Limit::Open, observer);
+        }
+    }
+
+    /// Lets go of all that a thread has open, since there is no room for more.
+    #[cold]
+    fn abandon(&mut self, slot: usize, limit: Limit, observer: &mut impl Observer) {
+        self.totals.standing.health.exceeded = Some(limit);
+        self.restore(slot, self.threads[slot].now_ns, &Default::default(), &[], observer);
+        self.threads[slot].frames.shrink_to_fit();
+        self.threads[slot].zones.shrink_to_fit();
+        self.count_open(slot, observer);
     }
 
     fn slot_of(&mut self, id: ThreadId) -> usize {
         *self.slots.entry(id).or_insert_with(|| {
-            let slot = self.free_slots.pop().unwrap_or_else(|| {
+            let slot = self.free_slots.pop_first().unwrap_or_else(|| {
                 self.threads.push(Thread::default());
                 self.lanes.push(Lane::default());
                 self.lanes.len() - 1
@@ -163,9 +241,10 @@ impl Fold {
             if let Some(process) = self.totals.processes.get_mut(&thread.id.process) {
                 process.inherited_heap = process.inherited_heap.saturating_add(thread.heap_level);
             }
+            self.schedule.open = self.schedule.open.saturating_sub(thread.noted_open);
             self.slots.remove(&thread.id);
             (self.threads[slot], self.lanes[slot]) = Default::default();
-            self.free_slots.push(slot);
+            self.free_slots.insert(slot);
         }
     }
 }

@@ -1,13 +1,17 @@
-//! One thread's stack of open phases, which turns entries and exits into runs.
+//! One thread's stack of open phases.
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+use zonetop_layer::format::Measures;
+
+use super::spending::Spending;
 use super::zones::{Held, Zone};
 use crate::profile::phases::PhaseTree;
+use crate::profile::stored::SavedMeasures;
 use crate::profile::totals::Totals;
 use crate::profile::{
-    Activity, Cause, FunctionRun, Holding, NameId, Names, Observer, PhaseId, PhaseRun, Step,
-    ThreadId, ZoneFigures,
+    Activity, Cause, Holding, NameId, Names, Observer, PhaseId, Step, ThreadId, ZoneFigures,
 };
 
 /// Past this depth or this many nodes, recursion folds back onto the enclosing phase of the same
@@ -15,21 +19,28 @@ use crate::profile::{
 const LITERAL_DEPTH: usize = 64;
 const LITERAL_NODES: usize = 200_000;
 /// How many enclosing phases or functions are searched for one of the same name.
-const RECURSION_REACH: usize = 1024;
+pub(super) const RECURSION_REACH: usize = 1024;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(in crate::profile) struct Thread {
     pub(in crate::profile) id: ThreadId,
     pub(in crate::profile) ended: bool,
     pub(super) name: String,
+    #[serde(with = "SavedMeasures")]
+    pub(super) measures: Measures,
+    /// How many spans and zones it had open after its latest run.
+    pub(super) noted_open: usize,
     pub(super) now_ns: u64,
     pub(super) frames: Vec<Frame>,
     pub(super) functions: Vec<OpenFunction>,
+    pub(super) spending: Spending,
     /// Figures that the source gave for the phase at some depth.
     pub(super) given: Vec<(usize, ZoneFigures)>,
     /// The same for the heap's total and peak.
     pub(super) given_heap: Vec<(usize, [u64; 2])>,
     pub(super) next_serial: u64,
+    #[serde(skip)]
+    pub(super) entered_last: PhaseId,
     pub(super) off_cpu_ns: u64,
     /// In rising order of number.
     pub(super) zones: Vec<Zone>,
@@ -42,17 +53,17 @@ pub(in crate::profile) struct Thread {
 }
 
 /// An open phase. Only the innermost has its `highest` levels up to date; they pass outward on exit.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Frame {
     pub(super) phase: PhaseId,
     pub(super) name: NameId,
     pub(super) serial: u64,
     pub(super) opens_function: bool,
-    reentrant: bool,
+    pub(super) reentrant: bool,
     /// Earlier than `start_ns` if the fold began in the middle of the phase.
     pub(super) entered_ns: u64,
-    start_ns: u64,
-    children_ns: u64,
+    pub(super) start_ns: u64,
+    pub(super) children_ns: u64,
     /// The levels that the peak and the high water are measured from.
     pub(super) base: u64,
     pub(super) floor: u64,
@@ -60,19 +71,21 @@ pub(super) struct Frame {
     /// Figures from before `base` or `floor` last moved.
     pub(super) peak: u64,
     pub(super) high_water: u64,
-    total_at_start: u64,
-    heap_base: i64,
-    heap_highest: i64,
-    heap_total_at_start: u64,
+    pub(super) total_at_start: u64,
+    pub(super) heap_base: i64,
+    pub(super) heap_highest: i64,
+    pub(super) heap_total_at_start: u64,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct OpenFunction {
     pub(super) depth: usize,
     pub(super) name: Arc<str>,
     pub(super) size: Option<u64>,
-    resumed: bool,
-    off_cpu_at_start: u64,
+    pub(super) resumed: bool,
+    pub(super) off_cpu_at_start: u64,
+    /// Where its part of [`Thread::spending`] starts.
+    pub(super) first_share: usize,
 }
 
 impl Thread {
@@ -92,13 +105,11 @@ impl Thread {
 
     #[inline(always)]
     pub(super) fn enter(&mut self, name: NameId, tree: &mut PhaseTree) -> PhaseId {
-        let namesake =
-            || self.frames.iter().rev().take(RECURSION_REACH).find(|frame| frame.name == name);
-        let folds = self.frames.len() >= LITERAL_DEPTH || tree.len() >= LITERAL_NODES;
-        let (phase, reentrant) = match folds.then(namesake).flatten() {
-            Some(outer) => (outer.phase, true),
-            None => (tree.child(self.phase(), name, || namesake().is_none()), false),
-        };
+        let known = tree
+            .child_after(self.entered_last, self.phase(), name)
+            .filter(|_| self.frames.len() < LITERAL_DEPTH);
+        let (phase, reentrant) =
+            known.map_or_else(|| self.place(name, tree), |phase| (phase, false));
         self.frames.push(Frame {
             phase,
             name,
@@ -118,13 +129,53 @@ impl Thread {
             heap_highest: self.heap_level,
             heap_total_at_start: self.heap_total,
         });
-        self.next_serial += 1;
+        self.entered_last = phase;
+        self.next_serial = self.next_serial.wrapping_add(1);
         phase
     }
 
     #[inline(always)]
     pub(super) fn show_entry(&self, name: NameId, names: &Names, observer: &mut impl Observer) {
         observer.step(self.id, self.now_ns, Step::Enter { name, text: &names[name] });
+    }
+
+    /// The node for a phase that is new or very deep, and whether an enclosing phase has it too.
+    #[cold]
+    fn place(&self, name: NameId, tree: &mut PhaseTree) -> (PhaseId, bool) {
+        let namesake =
+            self.frames.iter().rev().take(RECURSION_REACH).find(|frame| frame.name == name);
+        let folds = self.frames.len() >= LITERAL_DEPTH || tree.len() >= LITERAL_NODES;
+        if let Some(outer) = namesake.filter(|_| folds) {
+            return (outer.phase, true);
+        }
+        let parent = self.phase();
+        let child = tree
+            .child(parent, name)
+            .or_else(|| tree.add_child(parent, name, namesake.is_none(), self.entered_last));
+        child.map_or((parent, true), |child| (child, false))
+    }
+
+    /// Whether a thread that was read back from a file can be folded on.
+    pub(super) fn is_sound(&self, tree: &PhaseTree) -> bool {
+        let opening = self.frames.iter().enumerate().filter(|(_, frame)| frame.opens_function);
+        let shares = self.spending.since(0);
+        let mut phases = self
+            .frames
+            .iter()
+            .map(|frame| frame.phase)
+            .chain(shares.iter().map(|share| share.phase));
+        phases.all(|phase| phase.index() < tree.len())
+            && opening
+                .map(|(depth, _)| depth)
+                .eq(self.functions.iter().map(|function| function.depth))
+            && self
+                .functions
+                .iter()
+                .map(|function| function.first_share)
+                .chain([shares.len()])
+                .is_sorted()
+            && self.frames.iter().map(|frame| frame.start_ns).chain([self.now_ns]).is_sorted()
+            && self.zones.iter().all(|zone| zone.held < self.held.len())
     }
 
     /// Makes the phase just entered open a function.
@@ -138,72 +189,8 @@ impl Thread {
             size,
             resumed,
             off_cpu_at_start,
+            first_share: self.spending.len(),
         });
-    }
-
-    /// Ends the innermost phase and shows its run. Gives false if none is open.
-    #[inline(always)]
-    pub(in crate::profile) fn exit(
-        &mut self,
-        time_ns: u64,
-        unfinished: bool,
-        names: &Names,
-        show: impl FnOnce(&PhaseRun<'_>),
-    ) -> bool {
-        let Some((frame, outer)) = self.frames.split_last_mut() else { return false };
-        let (depth, end_ns) = (outer.len(), time_ns.max(self.now_ns));
-        let elapsed_ns = end_ns - frame.start_ns;
-        if let Some(parent) = outer.last_mut() {
-            parent.children_ns += elapsed_ns;
-            parent.highest = parent.highest.max(frame.highest);
-            parent.heap_highest = parent.heap_highest.max(frame.heap_highest);
-        }
-        let given = self.given.pop_if(|(at, _)| *at == depth).map(|(_, figures)| figures);
-        let [heap_total_bytes, heap_peak_bytes] =
-            match self.given_heap.pop_if(|(at, _)| *at == depth) {
-                Some((_, figures)) => figures,
-                None => [
-                    self.heap_total.wrapping_sub(frame.heap_total_at_start),
-                    frame.heap_highest.abs_diff(frame.heap_base),
-                ],
-            };
-        let opened = self.functions.split_last().filter(|_| frame.opens_function);
-        show(&PhaseRun {
-            thread: self.id,
-            phase: frame.phase,
-            name: &names[frame.name],
-            depth,
-            function: self.functions.last().map(|function| &function.name),
-            opened: opened.map(|(function, outer)| FunctionRun {
-                size: function.size,
-                cpu_ns: elapsed_ns
-                    .saturating_sub(self.off_cpu_ns.wrapping_sub(function.off_cpu_at_start)),
-                resumed: function.resumed,
-                recursive: outer
-                    .iter()
-                    .rev()
-                    .take(RECURSION_REACH)
-                    .any(|outer| outer.name == function.name),
-            }),
-            start_ns: frame.start_ns,
-            end_ns,
-            self_ns: elapsed_ns.saturating_sub(frame.children_ns),
-            zones: given.unwrap_or(ZoneFigures {
-                total_bytes: self.total.wrapping_sub(frame.total_at_start),
-                peak_bytes: frame.peak.max(frame.highest.saturating_sub(frame.base)),
-                high_water_bytes: frame.high_water.max(frame.highest.saturating_sub(frame.floor)),
-            }),
-            zones_given: given.is_some(),
-            heap_total_bytes,
-            heap_peak_bytes,
-            unfinished,
-            reentrant: frame.reentrant,
-        });
-        if frame.opens_function {
-            self.functions.pop();
-        }
-        self.frames.truncate(depth);
-        true
     }
 
     pub(super) fn change_heap(&mut self, allocated: u64, change: i64, rise: i64) {
@@ -234,12 +221,12 @@ impl Thread {
             function_elapsed_ns: function_frame.map(age),
             path: self.frames.iter().map(|frame| totals.names[frame.name].to_owned()).collect(),
             elapsed_ns: self.frames.last().map_or(0, age),
-            bytes: totals
+            bytes: self
                 .measures
                 .zones
                 .then(|| zones.iter().map(|zone| zone.bytes).fold(0, u64::saturating_add)),
             zones,
-            heap_bytes: totals
+            heap_bytes: self
                 .measures
                 .heap
                 .then(|| self.heap_level.saturating_sub(heap_base).max(0) as u64),

@@ -1,10 +1,14 @@
 //! One thread's zones, with the arithmetic of V8's `StatsScope` for each open phase: when a zone
 //! older than a phase is returned, only its growth leaves that phase's level.
 
+use serde::{Deserialize, Serialize};
+
 use super::thread::Thread;
 use crate::profile::{Memory, NameId};
 
-#[derive(Clone)]
+const KEPT_NAMES: usize = 64;
+
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Zone {
     pub(super) number: u64,
     pub(super) used: u64,
@@ -22,7 +26,7 @@ pub(super) struct Zone {
 }
 
 /// A thread's zones of one name.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Held {
     pub(super) name: NameId,
     pub(super) bytes: u64,
@@ -45,8 +49,7 @@ impl Thread {
         memory: &mut Memory,
     ) -> usize {
         let held = self.held.iter().position(|held| held.name == name).unwrap_or_else(|| {
-            self.held.push(Held { name, bytes: 0, series: memory.zone_series(name) });
-            self.held.len() - 1
+            self.add_held(Held { name, bytes: 0, series: memory.zone_series(name) })
         });
         if inherited > 0 {
             self.bank_peaks(0);
@@ -69,6 +72,21 @@ impl Thread {
         let index = self.zones.partition_point(|zone| zone.number < number);
         self.zones.insert(index, zone);
         index
+    }
+
+    /// A program may give each zone a name of its own, so the place of one that is gone is reused.
+    #[cold]
+    fn add_held(&mut self, held: Held) -> usize {
+        if self.held.len() >= KEPT_NAMES {
+            let mut in_use = vec![false; self.held.len()];
+            self.zones.iter().for_each(|zone| in_use[zone.held] = true);
+            if let Some(free) = in_use.iter().position(|used| !used) {
+                self.held[free] = held;
+                return free;
+            }
+        }
+        self.held.push(held);
+        self.held.len() - 1
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 mod child;
 mod pty;
+mod random_trace;
 mod trace_builder;
 
 use std::process::Command;
@@ -13,6 +14,7 @@ use zonetop_layer::format::Block;
 
 pub use child::{Recording, in_child, record, record_with, send_signal};
 pub use pty::Pty;
+pub use random_trace::random_trace;
 pub use trace_builder::{TraceBuilder, write_trace};
 
 pub fn zonetop() -> Command {
@@ -32,6 +34,13 @@ pub fn json(profile: &Profile) -> Value {
     let options = Options { format: Format::Json, top: usize::MAX, ..Options::default() };
     report::write(profile, &options, &mut text).unwrap();
     serde_json::from_slice(&text).unwrap()
+}
+
+/// The JSON report without its findings, some of which only a whole run has.
+pub fn figures(profile: &Profile) -> Value {
+    let mut report = json(profile);
+    report["findings"].take();
+    report
 }
 
 /// The row of a JSON report's `phases` whose path is, say, `compile/parse`.
