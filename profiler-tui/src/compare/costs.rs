@@ -19,7 +19,7 @@ pub struct Costs {
     pub(super) rows: HashMap<Subject, Cost>,
     /// Why the figures cannot be trusted; empty for a whole trace.
     pub faults: Vec<String>,
-    /// Several threads held zones, so the joint peak depends on how they were scheduled.
+    /// Several threads held zones or compiled functions, so scheduling has a say in some figures.
     pub(super) is_parallel: bool,
 }
 
@@ -38,7 +38,7 @@ impl Costs {
             texts: &mut catalog.texts,
             costs: HashMap::default(),
             own_bytes: OwnBytes::default(),
-            zone_thread: None,
+            worker: None,
             is_parallel: false,
         };
         let profile = formats::load_observed(files, &mut pairs)?;
@@ -211,11 +211,15 @@ struct Pairs<'catalog> {
     texts: &'catalog mut Texts,
     costs: PairCosts,
     own_bytes: OwnBytes,
-    zone_thread: Option<ThreadId>,
+    worker: Option<ThreadId>,
     is_parallel: bool,
 }
 
 impl Pairs<'_> {
+    fn note_worker(&mut self, thread: ThreadId) {
+        self.is_parallel |= *self.worker.get_or_insert(thread) != thread;
+    }
+
     fn cost(&mut self, function: Option<&str>, phase: PhaseId) -> &mut Cost {
         self.costs.entry((function.map(|name| self.texts.intern(name)), phase)).or_default()
     }
@@ -223,6 +227,9 @@ impl Pairs<'_> {
 
 impl Observer for Pairs<'_> {
     fn phase(&mut self, run: &PhaseRun<'_>) {
+        if run.opened.is_some() {
+            self.note_worker(run.thread);
+        }
         let once = |figure| Some(if run.reentrant { 0 } else { figure });
         let mut cost = Cost::of([
             (Figure::Time, once(run.time_ns())),
@@ -239,7 +246,7 @@ impl Observer for Pairs<'_> {
     }
 
     fn zone(&mut self, change: &ZoneChange<'_>) {
-        self.is_parallel |= *self.zone_thread.get_or_insert(change.thread) != change.thread;
+        self.note_worker(change.thread);
     }
 
     fn counter(&mut self, phase: PhaseId, function: Option<&str>, name: &str, value: i64) {

@@ -22,6 +22,8 @@ const COMPARED: [Figure; 7] = [
     Figure::Count,
 ];
 
+const HEAP_NOISE_FACTOR: u64 = 10;
+
 pub struct Diff {
     pub catalog: Catalog,
     /// How many runs the old side has, and the new.
@@ -170,6 +172,8 @@ struct Sides<'runs> {
     is_parallel: bool,
     /// The time of all phases of a run, which on several threads is more than the wall time.
     busy_ns: f64,
+    /// The largest change of a heap figure that scheduling could explain.
+    heap_noise: u64,
     /// Room for one subject's costs, and one figure's values, in the runs of each side.
     costs: [Vec<Option<&'runs Cost>>; 2],
     values: [Vec<i64>; 2],
@@ -185,6 +189,7 @@ impl<'runs> Sides<'runs> {
             runs: [old, new],
             is_parallel: old.iter().chain(new).any(|run| run.is_parallel),
             busy_ns: old.iter().chain(new).map(busy_ns).fold(1.0, f64::max),
+            heap_noise: heap_noise(&old[0], &new[0]),
             costs: Default::default(),
             values: Default::default(),
         }
@@ -238,8 +243,15 @@ impl<'runs> Sides<'runs> {
     fn verdict(&self, subject: Subject, figure: Figure, larger: i64) -> Verdict {
         let [old, new] = &self.values;
         let is_joint = subject == Subject::RUN && figure.is_peak();
-        let varies =
-            figure == Figure::Time || is_joint && (self.is_parallel || figure != Figure::Peak);
+        let is_single = old.len().min(new.len()) < 2;
+        let varies = match figure {
+            Figure::Time | Figure::ResidentPeak => true,
+            Figure::Peak => is_joint && self.is_parallel,
+            Figure::HeapTotal | Figure::HeapPeak => {
+                is_joint || self.is_parallel && old[0].abs_diff(new[0]) <= self.heap_noise
+            }
+            _ => false,
+        };
         let is_steady = |values: &[i64]| values.first() == values.last();
         let share = if figure == Figure::Time && subject != Subject::RUN {
             larger as f64 / self.busy_ns
@@ -248,7 +260,7 @@ impl<'runs> Sides<'runs> {
         };
         if is_steady(old) && is_steady(new) && (!varies || old[0] == new[0]) {
             Verdict::Exact
-        } else if old.len().min(new.len()) < 2 {
+        } else if is_single {
             Verdict::TooFewRuns
         } else if noise::is_beyond_noise(old, new, share) {
             Verdict::BeyondNoise
@@ -256,4 +268,19 @@ impl<'runs> Sides<'runs> {
             Verdict::WithinNoise
         }
     }
+}
+
+/// On several threads, a buffer that each thread reuses is charged to whichever function first needs
+/// it. That moves bytes both ways, so the lesser of the largest rise and fall is a measure of it.
+/// A program that has zones keeps little else on the heap, and any change there may be of this kind.
+fn heap_noise(old: &Costs, new: &Costs) -> u64 {
+    let own = |run: &Costs, subject| run.rows.get(subject)?.own(Figure::HeapTotal);
+    let pairs = old.rows.keys().filter(|subject| subject.kind() == Kind::Pair);
+    let changes =
+        pairs.filter_map(|subject| Some(own(new, subject)?.saturating_sub(own(old, subject)?)));
+    let (fall, rise) =
+        changes.fold((0, 0), |(fall, rise), change| (change.min(fall), change.max(rise)));
+    let moved = fall.unsigned_abs().min(rise.unsigned_abs());
+    let has_zones = new.rows[&Subject::RUN].get(Figure::Total) > Some(0);
+    if has_zones { u64::MAX } else { moved.saturating_mul(HEAP_NOISE_FACTOR) }
 }

@@ -5,8 +5,8 @@ use foldhash::HashMap;
 use zonetop_layer::format::Measures;
 
 use super::event::{TraceEvent, Value};
-use super::reader::Begun;
-use crate::formats::import::{NEVER, Timeline, Track, What};
+use super::marks::{Mark, Role};
+use crate::formats::import::{Timeline, Track, What};
 
 pub(crate) const CATEGORY: &str = "zonetop";
 /// Starts the name of a zone's counter track.
@@ -49,21 +49,23 @@ impl Levels {
     }
 }
 
-pub(super) fn read_figures(args: &Value, begun: &mut Begun, timeline: &mut Timeline) -> Result<()> {
-    read_counters(args, begun.track, begun.span.end_ns, timeline)?;
+pub(super) fn read_end(args: &Value, end: &mut Mark, timeline: &mut Timeline) -> Result<()> {
+    read_counters(args, end.track, end.time_ns, timeline)?;
+    // Its counters must come before it.
+    end.order = timeline.next_order();
     if let Some(function) = args.get("function").text() {
-        begun.span.function = Some(timeline.text(function));
+        end.span.function = Some(timeline.text(function));
     }
     let figure = |key| args.get(key).unsigned();
     let zones =
         || Some([figure("total_bytes")?, figure("peak_bytes")?, figure("high_water_bytes")?]);
     let heap = || Some([figure("heap_total_bytes")?, figure("heap_peak_bytes")?]);
-    let details = begun.span.details();
+    let details = end.span.details();
     (details.zones, details.heap, details.cpu_ns) = (zones(), heap(), figure("cpu_ns"));
     details.resumed = args.get("resumed").is_true();
     details.cut_short = args.get("cut_short").is_true();
     if args.get("open").is_true() {
-        begun.span.end_ns = NEVER;
+        end.role = Role::OpenEnd;
     }
     Ok(())
 }

@@ -5,6 +5,7 @@
 mod clang;
 mod event;
 pub(super) mod exported;
+mod marks;
 mod reader;
 mod turbofan;
 

@@ -70,6 +70,12 @@ pub struct Details {
     pub cut_short: bool,
 }
 
+impl super::Timed for Item {
+    fn place(&self) -> (i64, u64) {
+        (self.time_ns, self.order)
+    }
+}
+
 impl Item {
     pub fn end_ns(&self) -> i64 {
         if let What::Span(span) = &self.what { span.end_ns } else { self.time_ns }

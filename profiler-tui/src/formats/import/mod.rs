@@ -16,7 +16,7 @@ use zonetop_layer::format::{Block, Measures};
 use super::{BlockSource, Damage, Input};
 use crate::texts::{Text, Texts};
 pub(super) use item::{Item, NEVER, Span, Track, What};
-use sorter::Sorter;
+pub(super) use sorter::{Sorter, Timed};
 
 /// The limit on a file's threads, counting the extra lanes that overlapping spans need.
 const MAX_LANES: usize = 100_000;
@@ -61,7 +61,7 @@ pub(super) struct Timeline {
     pub lost_events: u64,
     /// Ends that matched no beginning.
     pub misnested_spans: u64,
-    sorter: Sorter,
+    sorter: Sorter<Item>,
     texts: Texts,
     order: u64,
     processes: Vec<ProcessInfo>,
@@ -92,6 +92,10 @@ struct TrackInfo {
 impl Timeline {
     pub fn text(&mut self, text: &str) -> Text {
         self.texts.intern(&text[..text.floor_char_boundary(MAX_NAME_BYTES)])
+    }
+
+    pub fn string(&self, text: Text) -> &str {
+        &self.texts[text]
     }
 
     /// A number for the place in the file, which settles ties in time. The numbers on either side

@@ -9,34 +9,43 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, Result};
-
-use super::Item;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 const RUN_ITEMS: usize = 1 << 17;
 /// The merge holds one page of each run.
 const PAGE_ITEMS: usize = 1 << 10;
 
-#[derive(Default)]
-pub(super) struct Sorter {
-    items: Vec<Item>,
+pub trait Timed: Serialize + DeserializeOwned + Send {
+    /// Its time, and its place in the file.
+    fn place(&self) -> (i64, u64);
+}
+
+pub struct Sorter<T> {
+    items: Vec<T>,
     spill: Option<File>,
     spilled_bytes: usize,
-    runs: Vec<Run>,
+    runs: Vec<Run<T>>,
 }
 
 /// Both lists have the next at their end.
-#[derive(Default)]
-struct Run {
-    items: Vec<Item>,
+struct Run<T> {
+    items: Vec<T>,
     pages: Vec<Range<usize>>,
 }
 
-fn key(item: &Item) -> Reverse<(i64, u64)> {
-    Reverse((item.time_ns, item.order))
+fn key(item: &impl Timed) -> Reverse<(i64, u64)> {
+    Reverse(item.place())
 }
 
-impl Sorter {
-    pub(super) fn push(&mut self, item: Item) -> Result<()> {
+impl<T> Default for Sorter<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), spill: None, spilled_bytes: 0, runs: Vec::new() }
+    }
+}
+
+impl<T: Timed> Sorter<T> {
+    pub fn push(&mut self, item: T) -> Result<()> {
         self.items.push(item);
         if self.items.len() == RUN_ITEMS {
             let folder = std::env::temp_dir();
@@ -53,7 +62,7 @@ impl Sorter {
             none => none.insert(tempfile::tempfile()?),
         };
         self.items.sort_by_key(key);
-        let (mut run, mut bytes) = (Run::default(), Vec::new());
+        let (mut run, mut bytes) = (Run { items: Vec::new(), pages: Vec::new() }, Vec::new());
         for page in self.items.chunks(PAGE_ITEMS) {
             let start = self.spilled_bytes + bytes.len();
             bytes = postcard::to_extend(page, bytes)?;
@@ -67,7 +76,7 @@ impl Sorter {
     }
 
     /// Shows every item, by time and then by place in the file.
-    pub(super) fn drain(self, mut show: impl FnMut(Item) -> Result<()>) -> Result<()> {
+    pub fn drain(self, mut show: impl FnMut(T) -> Result<()>) -> Result<()> {
         let Self { mut items, spill, mut runs, .. } = self;
         items.sort_by_key(key);
         runs.push(Run { items, pages: Vec::new() });
@@ -87,8 +96,8 @@ impl Sorter {
     }
 }
 
-impl Run {
-    fn peek(&mut self, spill: Option<&File>) -> Result<Option<&Item>> {
+impl<T: Timed> Run<T> {
+    fn peek(&mut self, spill: Option<&File>) -> Result<Option<&T>> {
         if self.items.is_empty()
             && let Some((page, spill)) = self.pages.pop().zip(spill)
         {

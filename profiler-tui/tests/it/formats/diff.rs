@@ -5,9 +5,11 @@ use zonetop::compare::diff::Diff;
 use zonetop::compare::{Catalog, Costs};
 use zonetop::ui::views::changes::Changes;
 use zonetop::ui::{Dashboard, Look, Offscreen, Source};
+use zonetop_layer::format::{Event, Measures};
 
 use super::builds::Build;
 use super::{Folder, assert_says, v8};
+use crate::support::TraceBuilder;
 
 fn diff(folder: &Folder, arguments: &str) -> Value {
     serde_json::from_str(&folder.stdout(&format!("diff {arguments} --format json --top all")))
@@ -85,6 +87,24 @@ fn several_runs_tell_time_from_noise() {
     let change = &timed([100, 103, 108], [148, 150, 159])["changes"][0];
     assert_eq!(change["path"], json!(["compile", "optimize", "inline"]));
     assert_eq!([&change["figure"], &change["verdict"]], ["time_ns", "beyond noise"]);
+}
+
+#[test]
+fn heap_bytes_that_move_between_threads_are_no_regression() {
+    let folder = Folder::new();
+    for (name, bytes) in
+        [("old", [64, 0, 90_000]), ("moved", [0, 72, 90_000]), ("grown", [0, 72, 99_000])]
+    {
+        let mut trace = TraceBuilder::new(1);
+        trace.encoder.process.measures = Measures { heap: true, ..Measures::default() };
+        for (thread, allocated) in (0..).zip(bytes) {
+            trace.on(thread).function(&format!("f{thread}"), 1);
+            trace.event(Event::Heap { allocated, freed: 0, rise: allocated }).exit();
+        }
+        folder.save(name, &trace.finish());
+    }
+    assert_eq!(diff(&folder, "old moved")["regressions"], 0);
+    assert!(folder.stdout("diff old grown").starts_with("f2 in compile: heap total"));
 }
 
 #[test]

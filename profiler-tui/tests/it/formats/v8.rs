@@ -83,6 +83,19 @@ fn turbofan_phases_have_their_zone_figures_and_functions() {
 }
 
 #[test]
+fn buffers_that_node_wrote_out_of_order_or_lost() {
+    let mut trace: Value = serde_json::from_str(&turbofan_trace()).unwrap();
+    trace["traceEvents"].as_array_mut().unwrap().rotate_left(5);
+    assert_eq!(import(trace.to_string()), import(turbofan_trace()));
+
+    // The ends of the first function's typer and lowering.
+    trace["traceEvents"].as_array_mut().unwrap().drain(..2);
+    let report = import(trace.to_string());
+    assert_ne!(report["misnested_spans"], 0);
+    assert_eq!(phase(&report, "TurboFan/V8.TFLowering/V8.TFTyper")["high_water_function"], "tall");
+}
+
+#[test]
 fn the_turbo_stats_formats_follow_v8() {
     let folder = Folder::new();
     folder.write("node.json", turbofan_trace());
