@@ -1,7 +1,6 @@
 //! `zonetop record`, around real children.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::Duration;
@@ -28,21 +27,24 @@ fn compiler(functions: u64) -> Recording {
     })
 }
 
-/// Says `stuck` once it is.
 fn stuck_compiler() -> Recording {
     in_child(|| {
         let _profiler = zonetop_layer::init();
         let _function = info_span!("compile", function = "monster").entered();
-        std::thread::sleep(Duration::from_millis(300));
-        println!("\nstuck");
-        std::thread::sleep(Duration::from_secs(60));
+        std::thread::sleep(Duration::from_secs(600));
     })
 }
 
-fn start_until_stuck(command: &mut Command) -> Child {
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
-    assert!(lines.any(|line| line.unwrap() == "stuck"));
+/// Starts a recorder, and waits until its trace shows the stuck function.
+fn start_until_stuck(recording: &Recording, script: &str) -> Child {
+    let mut command = recorder(recording, &[], script);
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
+    let mut child = command.current_dir(&recording.folder).spawn().unwrap();
+    let load = || zonetop::formats::load(&[&recording.path]);
+    while !load().is_ok_and(|profile| !profile.unfinished().is_empty()) {
+        assert!(child.try_wait().unwrap().is_none(), "the function never showed");
+        std::thread::sleep(Duration::from_millis(10));
+    }
     child
 }
 
@@ -66,7 +68,7 @@ fn covers_all_children_and_passes_on_output_and_status() {
 #[test]
 fn a_signal_reaches_the_command_and_the_trace_names_its_work() {
     let recording = stuck_compiler();
-    let mut child = start_until_stuck(&mut recorder(&recording, &[], r#"exec "$@""#));
+    let mut child = start_until_stuck(&recording, r#"exec "$@""#);
     send_signal(&child, Signal::TERM);
     assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGTERM));
     let report = recording.report();
@@ -117,7 +119,7 @@ fn what_the_output_path_holds_is_never_lost_by_accident() {
 #[test]
 fn a_second_recorder_on_one_path_is_refused() {
     let recording = stuck_compiler();
-    let mut first = start_until_stuck(&mut recorder(&recording, &[], r#"exec "$@""#));
+    let mut first = start_until_stuck(&recording, r#"exec "$@""#);
     let second = recorder(&recording, &["--force"], "true").output().unwrap();
     send_signal(&first, Signal::TERM);
     first.wait().unwrap();
@@ -142,10 +144,10 @@ fn a_full_disk_loses_counted_events_and_the_command_goes_on() {
 #[test]
 fn a_process_that_outlives_the_command_does_not_hold_the_recorder() {
     let recording = stuck_compiler();
-    let script = r#"("$@" 2>/dev/null & echo $! >"$PID") | grep -q stuck"#;
-    let pid_file = recording.folder.path().join("pid");
-    let output = recorder(&recording, &[], script).env("PID", &pid_file).output().unwrap();
-    let pid = fs::read_to_string(pid_file).unwrap().trim().parse().unwrap();
+    let script = r#""$@" 2>/dev/null & echo $! >pid; cat"#;
+    let output = start_until_stuck(&recording, script).wait_with_output().unwrap();
+    let pid = fs::read_to_string(recording.folder.path().join("pid")).unwrap();
+    let pid = pid.trim().parse().unwrap();
     rustix::process::kill_process(rustix::process::Pid::from_raw(pid).unwrap(), Signal::KILL)
         .unwrap();
     assert!(output.status.success() && stderr(&output).contains("outlived"), "{output:?}");
