@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode};
 use anyhow::Result;
 
 use crate::daemon::{Ended, Recording, TraceFile, note};
-use crate::text;
+use crate::{history, text};
 
 /// Run an instrumented command, and save a trace of it and all its children
 #[derive(clap::Args)]
@@ -54,6 +54,11 @@ pub fn conclude(ended: &Ended, output: Option<TraceFile>) -> ExitCode {
     ended.explain();
     match output.map(|file| (file.path().to_owned(), file.finish())) {
         Some((path, Ok(Some(len)))) => {
+            // A failure costs only the shortcut.
+            if let Err(error) = history::seal(&path) {
+                note(format_args!("{error:#}"));
+            }
+            let len = path.metadata().map_or(len, |file| file.len().max(len));
             let processes = if ended.processes == 1 { "process" } else { "processes" };
             let (count, size) = (text::count(ended.processes), text::bytes(len));
             note(format_args!("recorded {count} {processes} in {} ({size})", path.display()));
