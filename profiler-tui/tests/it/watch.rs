@@ -44,7 +44,8 @@ fn a_stuck_function_shows_live_and_quitting_stops_the_command() {
 
 #[test]
 fn the_dashboard_closes_to_say_that_nothing_connected() {
-    let mut pty = Pty::spawn(&mut watcher(&compiler(Duration::ZERO), "echo up to date"));
+    let recording = compiler(Duration::ZERO);
+    let mut pty = Pty::spawn(&mut watcher(&recording, "echo up to date"));
     assert!(pty.exit().success() && pty.is_restored());
     let screen = pty.screen().contents();
     assert!(screen.contains("up to date\n") && screen.contains("nothing connected"), "{screen}");
