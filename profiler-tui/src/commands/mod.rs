@@ -4,6 +4,7 @@ mod attach;
 mod check;
 mod code_flags;
 mod compile;
+mod completions;
 mod daemon;
 mod demo;
 mod diff;
@@ -57,10 +58,21 @@ commands! {
     Index => index,
     Run => run,
     Wast => wast,
+    Completions => completions,
 }
 
 #[derive(Parser)]
-#[command(name = "zonetop", version, about, after_help = "With no command, zonetop runs the demo.")]
+#[command(
+    name = "zonetop",
+    version,
+    about,
+    after_help = "With no command, zonetop runs the demo.
+
+Examples:
+  zonetop compile app.wasm --record app.ztrace
+  zonetop watch -- make -j8
+  zonetop replay app.ztrace"
+)]
 struct CommandLine {
     #[command(subcommand)]
     command: Command,
