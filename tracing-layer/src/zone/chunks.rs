@@ -86,7 +86,8 @@ impl Chunks {
         let place = bump.try_alloc_layout(layout).map_err(|_| AllocError)?;
         let (start, len) = self.claim_rest(bump);
         self.pristine.set(false);
-        if layout.align() > GRAIN {
+        // An empty rest has no address of its own.
+        if layout.align() > GRAIN || len == 0 {
             self.set_free(grown, start.as_ptr(), len);
             return Ok(place);
         }

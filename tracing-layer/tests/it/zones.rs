@@ -131,3 +131,14 @@ proptest! {
         prop_assert!(zone.reserved_bytes() >= rounded);
     }
 }
+
+#[test]
+fn a_request_that_fills_its_chunk_exactly_gets_memory_of_its_own() {
+    for words in 0..5000 {
+        let pool = ZonePool::new();
+        let zone = pool.zone("sweep");
+        let blocks = [1u64, 2, 3].map(|fill| (fill, zone.alloc_slice_fill_copy(words, fill)));
+        assert!(blocks.iter().all(|(fill, block)| block.iter().all(|word| word == fill)));
+        assert_eq!(zone.used_bytes(), 3 * 8 * words);
+    }
+}
