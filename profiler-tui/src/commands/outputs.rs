@@ -20,12 +20,6 @@ pub fn is_same_file(one: &Path, other: &Path) -> bool {
     }
 }
 
-/// Starts a trace, in place of an older trace but of nothing else.
-pub fn create_trace(path: &Path) -> Result<File> {
-    check_replaceable(path, &MAGIC, "a trace")?;
-    Ok(File::create(path)?)
-}
-
 /// Fails now if [`write_object`] would later.
 pub fn check_object(path: &Path) -> Result<()> {
     check_replaceable(path, b"\x7fELF", "an object file")?;

@@ -1,6 +1,6 @@
 //! Runs work in this process under the profiler: on the dashboard, or headless.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -8,10 +8,12 @@ use std::{panic, thread};
 
 use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, bounded};
+use zonetop_layer::format::Block;
 use zonetop_layer::{ProfileSubscriber, Profiler, Sink};
 
-use crate::report;
+use crate::daemon::TraceFile;
 use crate::ui::{self, Dashboard, Look, Remote, Source, headless};
+use crate::{history, report};
 
 /// How long a quit waits for the functions in hand. Slower ones are recorded as unfinished.
 const GRACE: Duration = Duration::from_millis(200);
@@ -21,6 +23,9 @@ pub struct Watching {
     /// Also save the trace, for `replay` and `report`
     #[arg(long, value_name = "FILE")]
     pub record: Option<PathBuf>,
+    /// Replace an earlier recording
+    #[arg(short, long, requires = "record")]
+    pub force: bool,
     /// Print progress and then the report, with no dashboard [default without a terminal]
     #[arg(long)]
     pub headless: bool,
@@ -54,15 +59,24 @@ pub fn run(
 ) -> Result<Ending> {
     let (live, blocks) = Sink::channel();
     let mut sinks = vec![live];
-    if let Some(path) = &watching.record {
-        let sink = super::outputs::create_trace(path).and_then(|file| Ok(Sink::file(file, path)?));
-        sinks.push(sink.with_context(|| path.display().to_string())?);
+    let mut saving = None;
+    if let Some(path) = watching.record {
+        let (file, (sink, blocks)) = (TraceFile::claim(&path, watching.force)?, Sink::channel());
+        sinks.push(sink);
+        let is_cancelled = cancel.clone();
+        saving =
+            Some(thread::Builder::new().spawn(move || save(&blocks, file, &path, &is_cancelled))?);
     }
+    let saved = || {
+        saving.map_or(Ok(()), |saving| {
+            saving.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
+        })
+    };
     let session = Session::default();
     if watching.headless || watching.is_quiet || !ui::has_terminal() {
         let result = session.start(sinks, None, work)?;
         let profile = headless::follow(blocks);
-        result.recv().context("the compiler stopped on an internal error")??;
+        result.recv()?.and(saved())?;
         if !watching.is_quiet {
             headless::print_report(
                 &profile,
@@ -79,7 +93,7 @@ pub fn run(
     cancel.store(true, Ordering::Relaxed);
     thread::spawn(move || blocks.iter().for_each(drop));
     let late = result.recv_timeout(GRACE).ok();
-    let recorded = session.finish();
+    let recorded = session.finish().and(saved());
     closed?.raise();
     recorded?;
     match early.or(late) {
@@ -87,6 +101,20 @@ pub fn run(
         Some(Err(error)) if !is_cancellation(&error) => Err(error),
         _ => Ok(Ending::Stopped),
     }
+}
+
+/// The closing index is only a shortcut, so a user who is leaving does not wait for it.
+fn save(
+    blocks: &Receiver<Block>,
+    mut file: TraceFile,
+    path: &Path,
+    is_cancelled: &AtomicBool,
+) -> Result<()> {
+    blocks.iter().for_each(|block| file.append(&block));
+    if file.finish()?.is_some() && !is_cancelled.load(Ordering::Relaxed) {
+        history::seal(path)?;
+    }
+    Ok(())
 }
 
 fn is_cancellation(error: &anyhow::Error) -> bool {

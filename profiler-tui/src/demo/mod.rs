@@ -21,9 +21,9 @@ const POINT: u32 = 1;
 const NODE: u32 = 2;
 /// The first functions of a module are leaves, small enough to be inlined.
 const LEAVES: u32 = 16;
-const MEDIAN_STATEMENTS: f64 = 24.0;
+const MEDIAN_STATEMENTS: f64 = 32.0;
 /// A monster has this many statements for each function of its module.
-const MONSTER_SCALE: f64 = 1.5;
+const MONSTER_SCALE: f64 = 3.0;
 
 struct Library {
     name: &'static str,
@@ -110,5 +110,5 @@ fn reference(ty: u32) -> ValType {
 
 /// Roughly log-normal around 1, as the sizes of real functions are.
 fn long_tailed(rng: &mut Rng) -> f64 {
-    (0..8).map(|_| 1.6 * (rng.f64() - 0.5)).sum::<f64>().exp()
+    (0..8).map(|_| 1.75 * (rng.f64() - 0.5)).sum::<f64>().exp()
 }

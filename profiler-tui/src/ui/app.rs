@@ -8,8 +8,9 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
 
 use super::canvas::{Canvas, Strips};
-use super::engine::{Engine, Query, Status};
+use super::engine::{Control, Engine, Query, Status};
 use super::input::{Input, KeyCode};
+use super::transport::{self, Transport};
 use super::views::{Destination, Reaction, VIEWS, View};
 use super::{Dashboard, Look, Outcome, chrome};
 
@@ -27,6 +28,7 @@ pub(super) struct App {
     /// The views that Esc goes back to.
     trail: Vec<usize>,
     tabs: Vec<Rect>,
+    transport: Transport,
     shows_help: bool,
 }
 
@@ -41,6 +43,7 @@ impl App {
             status: Query::default(),
             views: VIEWS.iter().map(|new| new()).chain(extra_views).collect(),
             current: first_view,
+            transport: Transport::default(),
             trail: Vec::new(),
             tabs: Vec::new(),
             shows_help: false,
@@ -71,11 +74,12 @@ impl App {
         let titles: Vec<_> = self.views.iter().map(|view| view.title()).collect();
         self.tabs = chrome::tabs(canvas, area.take_top(1), &titles, self.current);
         let key_bar = area.take_bottom(1);
-        area.take_top(u16::from(screen.height > 30));
+        self.transport.draw(canvas, area.take_bottom(1));
+        area = area.inner(Margin::new(0, u16::from(screen.height > 30)));
 
         let view = &mut self.views[self.current];
         view.draw(canvas, area);
-        chrome::key_bar(canvas, key_bar, &view.keys());
+        chrome::key_bar(canvas, key_bar, &[view.keys(), transport::hints(&canvas.status)].concat());
         if self.shows_help {
             chrome::help(canvas, screen, view.title(), &view.keys());
         }
@@ -86,8 +90,14 @@ impl App {
         if std::mem::take(&mut self.shows_help) {
             return ControlFlow::Continue(());
         }
-        match self.views[self.current].handle(input) {
+        let seek = self.transport.handle_mouse(input, &self.status());
+        match seek.map_or_else(|| self.views[self.current].handle(input), Reaction::Control) {
             Reaction::Handled => {}
+            Reaction::Control(control) => self.engine.control(control),
+            Reaction::Visit(time_ns, destination) => {
+                self.engine.control(Control::Seek(time_ns));
+                self.show(&destination);
+            }
             Reaction::Show(destination) => self.show(&destination),
             Reaction::Ignored => return self.handle_anywhere(input),
         }
@@ -110,13 +120,16 @@ impl App {
                     self.switch(tab);
                 }
             }
-            _ => {}
+            _ => transport::control(input)
+                .into_iter()
+                .for_each(|control| self.engine.control(control)),
         }
         ControlFlow::Continue(())
     }
 
     fn switch(&mut self, view: usize) {
         if view < self.views.len() {
+            self.views[view].reset();
             self.current = view;
             self.trail.clear();
         }

@@ -11,6 +11,7 @@ use ratatui::widgets::Widget;
 
 use super::engine::{Job, Model, Query, Status};
 use super::theme;
+use super::widgets::wrap;
 
 pub struct Canvas<'frame> {
     pub buffer: &'frame mut Buffer,
@@ -62,20 +63,28 @@ impl Canvas<'_> {
 
     /// Takes the first row of `area` for a rule with a title, and a note after it.
     pub fn heading(&mut self, area: &mut Rect, title: &str, note: Line<'_>) {
-        let row = area.take_top(1);
-        self.fill(row, "─", theme::FAINT);
-        let mut text = line![title.bold(), " "];
+        let mut text = line![title.bold()];
         if note.width() > 0 {
-            text.extend([" ".into()].into_iter().chain(note).chain([" ".into()]));
+            text.extend(["  ".into()].into_iter().chain(note));
         }
-        self.fill(Rect { width: row.width.min(text.width() as u16), ..row }, " ", Style::reset());
-        self.line(row, text);
+        self.rule(area, text);
+    }
+
+    /// Takes the first row of `area` for `text`, with a rule to its right.
+    pub fn rule(&mut self, area: &mut Rect, text: Line<'_>) {
+        let mut row = area.take_top(1);
+        self.line(row.take_left(text.width() as u16), text);
+        row.take_left(1);
+        self.fill(row, "─", theme::FAINT);
     }
 
     /// Says why `area` is empty.
     pub fn notice(&mut self, mut area: Rect, text: &str) {
-        area.take_top(area.height.saturating_sub(1) / 2);
-        self.line(area, line![text.fg(theme::MUTED)].centered());
+        let lines = wrap(text, area.width.min(64));
+        area.take_top(area.height.saturating_sub(lines.len() as u16) / 2);
+        for line in lines {
+            self.line(area.take_top(1), line![line.fg(theme::MUTED)].centered());
+        }
     }
 }
 

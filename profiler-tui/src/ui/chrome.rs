@@ -10,7 +10,7 @@ use super::canvas::{Canvas, Strips};
 use super::engine::State;
 use super::views::Key;
 use super::widgets::fit;
-use super::{Outcome, theme};
+use super::{Outcome, theme, transport};
 use crate::text::{bytes, count, or_unknown};
 
 const EVERYWHERE: &[Key] = &[
@@ -51,6 +51,9 @@ pub(super) fn header(canvas: &mut Canvas<'_>, area: Rect, title: &str, outcome: 
         "peak ".fg(theme::MUTED),
         or_unknown(status.peak_bytes, bytes).fg(theme::PEAK).bold(),
     ]);
+    if let Some((Some(function), _)) = status.peak_owner.as_ref().filter(|_| area.width >= 130) {
+        right.extend([" in ".fg(theme::MUTED), fit(function, 40).into()]);
+    }
     let health = status.health;
     let lost = format!("  lost {}", count(health.lost_events));
     right.push_span(if health.lost_events > 0 {
@@ -112,9 +115,12 @@ pub(super) fn help(canvas: &mut Canvas<'_>, screen: Rect, view: &str, keys: &[Ke
         let rows = keys.iter().map(row).chain([Line::default()]);
         [line![title.to_owned().bold()]].into_iter().chain(rows).collect::<Vec<_>>()
     };
-    let columns = [section(view, keys), section("Everywhere", EVERYWHERE)];
+    let columns = [
+        [section(view, keys), section("Everywhere", EVERYWHERE)].concat(),
+        section("Time", transport::KEYS),
+    ];
     let height = columns.iter().map(Vec::len).max().unwrap_or(0) as u16 + 1;
-    let area = screen.centered(Constraint::Length(76), Constraint::Length(height));
+    let area = screen.centered(Constraint::Length(80), Constraint::Length(height));
     Clear.render(area, canvas.buffer);
     let frame =
         Block::bordered().border_type(BorderType::Rounded).border_style(Style::from(theme::ACCENT));

@@ -15,7 +15,25 @@ pub enum Input {
     Scroll(Position, isize),
 }
 
+const WHEEL_ROWS: isize = 3;
+
 impl Input {
+    /// How far it moves down a list that shows `page` rows.
+    pub fn step(self, page: usize) -> Option<isize> {
+        if let Self::Scroll(_, turns) = self {
+            return Some(turns * WHEEL_ROWS);
+        }
+        Some(match self.motion()? {
+            KeyCode::Up => -1,
+            KeyCode::Down => 1,
+            KeyCode::PageUp => -(page as isize),
+            KeyCode::PageDown => page as isize,
+            KeyCode::Home => isize::MIN,
+            KeyCode::End => isize::MAX,
+            _ => return None,
+        })
+    }
+
     /// The key, with `hjkl`, `g` and `G` read as the arrows, Home and End.
     pub fn motion(self) -> Option<KeyCode> {
         let Self::Key(key) = self else { return None };

@@ -23,6 +23,7 @@ const ASCII: &[(&str, &str)] = &[
     ("▴▲↑", "^"),
     ("●◆", "*"),
     ("×", "x"),
+    ("‖", "\""),
 ];
 
 #[derive(Debug, Clone, Copy, Default, clap::Args)]

@@ -13,6 +13,7 @@ mod look;
 mod offscreen;
 mod terminal;
 pub mod theme;
+mod transport;
 pub mod views;
 pub mod widgets;
 
@@ -39,6 +40,8 @@ pub enum Source {
     /// A run that is going on. It has ended when all senders are gone.
     Live(Receiver<Block>),
     Files(Vec<PathBuf>),
+    /// Files that are still being written.
+    Growing(Vec<PathBuf>),
 }
 
 /// A dashboard that is ready to be shown.

@@ -38,15 +38,20 @@ impl Offscreen {
         self
     }
 
-    /// Presses each key on a settled screen. `\n`, `\t` and `\x1b` are Enter, Tab and Esc.
+    /// `\n`, `\t` and `\x1b` are Enter, Tab and Esc.
+    pub fn key(key: char) -> Input {
+        Input::Key(match key {
+            '\n' => KeyCode::Enter,
+            '\t' => KeyCode::Tab,
+            '\x1b' => KeyCode::Esc,
+            key => KeyCode::Char(key),
+        })
+    }
+
+    /// Presses each [`key`](Self::key) on a settled screen.
     pub fn press(&mut self, keys: &str) -> Result<&mut Self> {
         for key in keys.chars() {
-            self.settle()?.send(Input::Key(match key {
-                '\n' => KeyCode::Enter,
-                '\t' => KeyCode::Tab,
-                '\x1b' => KeyCode::Esc,
-                key => KeyCode::Char(key),
-            }));
+            self.settle()?.send(Self::key(key));
         }
         self.settle()
     }

@@ -56,7 +56,7 @@ fn live_replayed_and_reported_figures_are_equal() {
     assert_eq!(live, stdout(&folder, "replay a.ztrace"));
     assert_eq!(live, stdout(&folder, "report a.ztrace"));
 
-    let live = stdout(&folder, "compile syntax.wasm --record a.ztrace --format json");
+    let live = stdout(&folder, "compile syntax.wasm --record a.ztrace --force --format json");
     assert_eq!(live, stdout(&folder, "report a.ztrace --format json"));
     let report: Value = serde_json::from_str(&live).unwrap();
     assert_eq!((&report["complete"], &report["lost_events"]), (&true.into(), &0.into()));
@@ -143,10 +143,11 @@ fn outputs_destroy_nothing() {
         ("add.wat -o ./add.wat", 2),
         ("add.wat --record link", 2),
         ("add.wat -o new --record ./new", 2),
-        ("--record bad.wat add.wat", 1),
+        ("--force --record bad.wat add.wat", 1),
         ("-o bad.wat add.wat", 1),
         ("bad.wat -o a.o", 1),
-        ("gone.wat --record a.ztrace", 1),
+        ("add.wat --record a.ztrace", 1),
+        ("gone.wat --record a.ztrace --force", 1),
     ] {
         assert_eq!(run(&folder, &format!("compile {flags}")).status, status, "{flags}");
     }

@@ -2,6 +2,7 @@
 
 mod compile;
 mod daemon;
+mod dashboard;
 mod figures;
 mod findings;
 mod formats;

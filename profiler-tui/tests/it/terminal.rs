@@ -3,6 +3,7 @@
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use crossbeam_channel::unbounded;
 use tempfile::TempDir;
@@ -14,8 +15,12 @@ use crate::support::{Pty, in_child, json, zonetop};
 /// A demo that will not end by itself while a test looks at it.
 fn long_demo(trace: &Path) -> Command {
     let mut command = zonetop();
-    command.args(["demo", "--threads", "1", "--record"]).arg(trace);
+    command.args(["demo", "--threads", "1", "--force", "--record"]).arg(trace);
     command
+}
+
+fn is_complete(trace: &Path) -> bool {
+    zonetop::formats::load(&[trace]).is_ok_and(|profile| profile.is_complete())
 }
 
 fn assert_readable(trace: &Path) {
@@ -37,18 +42,26 @@ fn no_arguments_open_the_live_demo() {
 fn live_and_replayed_screens_show_the_same_figures() {
     let folder = TempDir::new().unwrap();
     let (module, trace) = (demo_module(&folder), folder.path().join("a.ztrace"));
-    let last_screen = |command: &mut Command| {
-        let mut pty = Pty::spawn(command);
-        // The help is drawn after all that came before it, and closing it shows that again.
-        pty.wait_for("ENDED").wait_for("100%").send("?").wait_for("Everywhere").send("x");
-        pty.wait_until("the overview", |pty| !pty.screen().contents().contains('╯'));
-        let rows: Vec<_> = pty.screen().rows(0, 80).map(|row| row.trim_end().to_owned()).collect();
-        assert!(rows[0].ends_with("lost 0"), "{}", rows[0]);
-        assert!(pty.send("q").exit().success());
-        rows[1..].join("\n")
+    let mut live = Pty::spawn(zonetop().arg("compile").arg(&module).arg("--record").arg(&trace));
+    live.wait_for("ENDED").wait_for("lost 0").wait_until("the last block", |_| is_complete(&trace));
+    let mut replayed = Pty::spawn(zonetop().arg("replay").arg(&trace));
+    replayed.wait_for("ENDED");
+    // Only the header differs, by its title.
+    let body = |pty: &Pty| {
+        pty.screen()
+            .rows(0, 80)
+            .skip(1)
+            .map(|row| row.trim_end().to_owned())
+            .collect::<Vec<_>>()
+            .join("\n")
     };
-    let live = last_screen(zonetop().arg("compile").arg(&module).arg("--record").arg(&trace));
-    assert_eq!(live, last_screen(zonetop().arg("replay").arg(&trace)));
+    for (key, mark) in [("4", "Held by"), ("3", "Time▾"), ("2", "by name"), ("1", "60/60")] {
+        replayed.send(key).wait_for(mark);
+        live.send(key).wait_for(mark).wait_until("the replayed figures", |live| {
+            body(live) == body(replayed.rest(Duration::from_millis(5)))
+        });
+    }
+    let live = body(&live);
 
     let report = json(&zonetop::formats::load(&[&trace]).unwrap());
     let peak = zonetop::text::bytes(report["peak"]["bytes"].as_u64().unwrap());

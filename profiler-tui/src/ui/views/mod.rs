@@ -1,21 +1,34 @@
 //! The views. Each is a file with a [`View`], and a line in the table below.
 
 pub mod changes;
-mod function_rows;
+mod findings;
+mod flame;
+mod function;
+mod functions;
+mod memory;
 pub(super) mod output;
 mod overview;
-pub mod phase_rows;
-mod work_rows;
+mod phases;
+pub mod rows;
+mod timeline;
 
 use std::ops::Range;
 
 use ratatui::layout::Rect;
 
 use super::canvas::Canvas;
+use super::engine::Control;
 use super::input::Input;
 
 /// In the order of their tabs.
-pub(super) const VIEWS: &[fn() -> Box<dyn View>] = &[new::<overview::Overview>];
+pub(super) const VIEWS: &[fn() -> Box<dyn View>] = &[
+    new::<overview::Overview>,
+    new::<phases::Phases>,
+    new::<functions::Functions>,
+    new::<memory::Memory>,
+    new::<timeline::Timeline>,
+    new::<findings::Findings>,
+];
 
 pub trait View {
     fn title(&self) -> &'static str;
@@ -33,6 +46,9 @@ pub trait View {
     fn reveal(&mut self, _destination: &Destination) -> bool {
         false
     }
+
+    /// Goes back to its first page, because its tab was chosen.
+    fn reset(&mut self) {}
 }
 
 /// A key, and what it does.
@@ -42,6 +58,9 @@ pub enum Reaction {
     Ignored,
     Handled,
     Show(Destination),
+    Control(Control),
+    /// Also moves the playhead to this time.
+    Visit(u64, Destination),
 }
 
 /// Something that one view points at, and another shows.
@@ -49,8 +68,21 @@ pub enum Reaction {
 pub enum Destination {
     Function(String),
     Phase(Vec<String>),
+    Zone(String),
     Peak,
     Time(Range<u64>),
+}
+
+impl Destination {
+    fn noun(&self) -> &'static str {
+        match self {
+            Self::Function(_) => "function",
+            Self::Phase(_) => "phase",
+            Self::Zone(_) => "zone",
+            Self::Peak => "peak",
+            Self::Time(_) => "timeline",
+        }
+    }
 }
 
 fn new<V: View + Default + 'static>() -> Box<dyn View> {

@@ -111,14 +111,8 @@ impl View for Output {
     }
 
     fn handle(&mut self, input: Input) -> Reaction {
-        let step = match (input, input.motion()) {
-            (Input::Scroll(_, turns), _) => 3 * turns,
-            (_, Some(KeyCode::Up)) => -1,
-            (_, Some(KeyCode::Down)) => 1,
-            (_, Some(KeyCode::PageUp)) => -(self.height as isize),
-            (_, Some(KeyCode::PageDown)) => self.height as isize,
-            (_, Some(KeyCode::Home)) => isize::MIN,
-            (_, Some(KeyCode::End)) => isize::MAX,
+        let step = match (input.step(self.height), input.motion()) {
+            (Some(step), _) => step,
             (_, Some(key @ (KeyCode::Left | KeyCode::Right))) => {
                 let step = if key == KeyCode::Left { -20 } else { 20 };
                 self.left = self.left.saturating_add_signed(step).min(MAX_LINE_BYTES);

@@ -5,39 +5,39 @@ use ratatui::macros::line;
 use ratatui::style::Stylize;
 use ratatui::text::Line;
 
-use super::phase_rows::{self, Phase};
-use super::{Destination, Key, Reaction, View, function_rows, work_rows};
-use crate::profile::{Activity, FunctionOrder, FunctionRow};
+use super::findings::{self, Finding};
+use super::rows::functions::{self, Function, Listing};
+use super::rows::phases::{self, Phase};
+use super::rows::{work, zones};
+use super::{Destination, Key, Reaction, View};
+use crate::profile::Activity;
 use crate::text::{bytes, count, duration};
 use crate::ui::canvas::{Canvas, Strips};
 use crate::ui::engine::{Model, Query, State};
 use crate::ui::input::Input;
 use crate::ui::theme;
 use crate::ui::widgets::chart::{self, Chart};
+use crate::ui::widgets::scrubber::Scrubber;
 use crate::ui::widgets::table::{Table, TableEvent};
-use crate::ui::widgets::{bar, fit, fraction, function_name};
+use crate::ui::widgets::{draw_progress_bar, fit, fit_start, fraction, function_name};
 
+#[derive(Default)]
 pub struct Overview {
-    memory: Query<usize, MemoryPane>,
-    work: Query<(), Vec<Activity>>,
+    memory: Query<Rect, Option<MemoryPane>>,
+    work: Query<bool, Vec<Activity>>,
+    findings: Query<(), Vec<Finding>>,
     phases: Query<usize, Vec<Phase>>,
-    functions: Query<usize, Vec<FunctionRow>>,
+    functions: Query<Listing, Vec<Function>>,
     function_table: Table,
+    scrubber: Scrubber,
     /// The most threads seen at once, so that the layout does not jump as they come and go.
-    workers: u16,
+    workers: usize,
 }
 
 struct MemoryPane {
+    name: String,
     chart: Chart,
-    /// The function and phase that held the most at the peak.
-    owner: Option<(Option<String>, String)>,
-}
-
-impl Default for Overview {
-    fn default() -> Self {
-        let (memory, work, phases, functions) = Default::default();
-        Self { memory, work, phases, functions, function_table: Table::default(), workers: 1 }
-    }
+    legend: Line<'static>,
 }
 
 impl View for Overview {
@@ -46,28 +46,39 @@ impl View for Overview {
     }
 
     fn keys(&self) -> Vec<Key> {
-        vec![("↑↓", "select")]
+        vec![("↑↓", "select"), ("Enter", "open")]
     }
 
     fn draw(&mut self, canvas: &mut Canvas<'_>, mut area: Rect) {
         let gap = u16::from(area.height > 30);
         draw_progress(canvas, area.take_top(1 + gap));
         let height = area.height;
-        self.draw_memory(canvas, area.take_top(height / 4 + gap));
+        self.draw_memory(canvas, &mut area, height / 4 + 1 + gap);
         area.take_top(gap);
-        self.draw_work(canvas, &mut area, height / 5);
+        match canvas.status.state {
+            State::Ended => self.draw_findings(canvas, &mut area, (height / 8).max(1)),
+            _ => self.draw_work(canvas, &mut area, height / 5),
+        }
         area.take_top(gap);
-        let functions = area.take_bottom(area.height / 3);
-        area.take_bottom(gap);
-        self.draw_phases(canvas, area);
-        self.draw_functions(canvas, functions);
+
+        let has_functions = canvas.status.progress.functions_started > 0;
+        let kept = if has_functions { (area.height * 3 / 10).max(2) + gap } else { 0 };
+        let used =
+            self.draw_phases(canvas, Rect { height: area.height.saturating_sub(kept), ..area });
+        area.take_top(used + gap);
+        if has_functions {
+            self.draw_functions(canvas, area);
+        }
     }
 
     fn handle(&mut self, input: Input) -> Reaction {
+        if let Some(control) = self.scrubber.handle(input) {
+            return Reaction::Control(control);
+        }
         let rows = self.functions.shown().unwrap_or_default();
         match (self.function_table.handle(input, &rows), self.function_table.selected(&rows)) {
             (Some(TableEvent::Opened), Some(row)) => {
-                Reaction::Show(Destination::Function(row.name.clone()))
+                Reaction::Show(Destination::Function(row.figures.name.clone()))
             }
             (Some(_), _) => Reaction::Handled,
             (None, _) => Reaction::Ignored,
@@ -76,110 +87,141 @@ impl View for Overview {
 }
 
 impl Overview {
-    fn draw_memory(&mut self, canvas: &mut Canvas<'_>, mut area: Rect) {
-        let Some(pane) = canvas.ask(&mut self.memory, chart::columns(area), fetch_memory) else {
-            return;
-        };
+    fn draw_memory(&mut self, canvas: &mut Canvas<'_>, area: &mut Rect, height: u16) {
+        let pane = canvas.ask(&mut self.memory, Rect::new(0, 0, area.width, 1), fetch_memory);
+        let Some(Some(pane)) = pane.as_deref() else { return };
+        let (status, mut area) = (canvas.status.clone(), area.take_top(height));
         let mut note = Line::default();
-        if let (Some(peak), Some((function, phase))) = (canvas.status.peak_bytes, &pane.owner) {
-            note = line![
-                "high water ".fg(theme::MUTED),
-                bytes(peak).fg(theme::PEAK).bold(),
-                " by ".fg(theme::MUTED)
-            ];
-            let room = area.width.saturating_sub(note.width() as u16 + 13);
-            let phase = fit(phase, room / 2);
-            note.push_span(function_name(
-                function.as_deref(),
-                room.saturating_sub(phase.len() as u16),
-            ));
-            note.extend([" › ".fg(theme::MUTED), phase.into()]);
+        if let Some(peak) = status.peak_bytes {
+            note = line!["high water ".fg(theme::MUTED), bytes(peak).fg(theme::PEAK).bold()];
         }
-        canvas.heading(&mut area, "Zones", note);
-        pane.chart.draw(canvas, area, theme::MEMORY);
+        if let Some((function, phase)) = &status.peak_owner {
+            let room = area.width.saturating_sub((note.width() + pane.name.len()) as u16 + 10);
+            let function = function_name(function.as_deref(), room * 2 / 3);
+            let phase = fit(phase, room.saturating_sub(function.width() as u16));
+            note.extend([" by ".fg(theme::MUTED), function, " › ".fg(theme::MUTED), phase.into()]);
+        }
+        canvas.heading(&mut area, &pane.name, note);
+        let legend = area.take_bottom(u16::from(area.height > 8));
+        canvas.line(legend, pane.legend.clone().right_aligned());
+        let plot = pane.chart.draw(canvas, area);
+        self.scrubber.draw(canvas, plot, &pane.chart.time);
     }
 
     fn draw_work(&mut self, canvas: &mut Canvas<'_>, area: &mut Rect, most: u16) {
-        use work_rows::{AGE, FUNCTION, HOLDS, PHASE, UNFINISHED, WORKER};
-        let work =
-            canvas.ask(&mut self.work, (), |model, ()| model.now().threads()).unwrap_or_default();
-        self.workers = self.workers.max(work.len() as u16);
-        let first = match canvas.status.state {
-            State::Ended => return,
-            State::Killed => &UNFINISHED,
-            _ => &WORKER,
-        };
-        let area = area.take_top(self.workers.min(most) + 1);
+        use work::{AGE, FUNCTION, HOLDS, PHASE, UNFINISHED, WORKER};
+        let is_killed = canvas.status.state == State::Killed;
+        let work = canvas.ask(&mut self.work, is_killed, fetch_work).unwrap_or_default();
+        self.workers = self.workers.max(work.len());
+        let (rows, most) = (self.workers.max(1), usize::from(most));
+        let mut area = area.take_top(rows.min(most) as u16 + 1);
+        let mut work = work.to_vec();
+        if work.len() > most {
+            // Those that have been at their work longest matter most.
+            work.sort_by_key(|work| std::cmp::Reverse(work::age_ns(work)));
+            let others = &work[most.saturating_sub(1)..];
+            let busy = others.iter().filter(|work| !work.path.is_empty()).count();
+            canvas.line(
+                area.take_bottom(1),
+                format!("and {} more, {busy} busy", others.len()).fg(theme::MUTED),
+            );
+        }
+        let first = if is_killed { &UNFINISHED } else { &WORKER };
         Table::passive().draw(canvas, area, &[first, &FUNCTION, &PHASE, &AGE, &HOLDS], &work);
     }
 
-    fn draw_phases(&mut self, canvas: &mut Canvas<'_>, area: Rect) {
-        use phase_rows::{BAR, COUNT, HIGH_WATER, NAME, PEAK, SELF, SHARE, TIME, TOTAL, WORST};
-        let fetch = |model: &mut Model, room: &usize| {
-            phase_rows::top(Phase::tree(&model.selection().phases()), *room)
+    fn draw_findings(&mut self, canvas: &mut Canvas<'_>, area: &mut Rect, most: u16) {
+        let findings = canvas.ask(&mut self.findings, (), findings::fetch).unwrap_or_default();
+        for finding in findings.iter().take(most.into()) {
+            let sentence = fit_start(&finding.sentence, area.width.saturating_sub(2));
+            canvas.line(area.take_top(1), line!["! ".fg(theme::PEAK).bold(), sentence]);
+        }
+    }
+
+    /// Says how many rows it used.
+    fn draw_phases(&mut self, canvas: &mut Canvas<'_>, area: Rect) -> u16 {
+        use phases::{
+            BAR, COUNT, HEAP_PEAK, HEAP_TOTAL, HIGH_WATER, NAME, PEAK, SELF, SHARE, TIME, TOTAL,
+            WORST,
         };
-        let rows = canvas.ask(&mut self.phases, area.height.saturating_sub(1).into(), fetch);
-        let columns =
-            [&NAME, &COUNT, &TIME, &SELF, &SHARE, &BAR, &TOTAL, &PEAK, &HIGH_WATER, &WORST];
-        Table::passive().draw(canvas, area, &columns, &rows.unwrap_or_default());
+        let fetch = |model: &mut Model, room: &usize| {
+            phases::top(&Phase::tree(&model.selection().phases(), &model.phase_colours), *room)
+        };
+        let rows = canvas
+            .ask(&mut self.phases, area.height.saturating_sub(1).into(), fetch)
+            .unwrap_or_default();
+        let columns = [
+            &NAME,
+            &COUNT,
+            &TIME,
+            &SELF,
+            &SHARE,
+            &BAR,
+            &TOTAL,
+            &PEAK,
+            &HIGH_WATER,
+            &HEAP_TOTAL,
+            &HEAP_PEAK,
+            &WORST,
+        ];
+        Table::passive().draw(canvas, area, &columns, &rows);
+        area.height.min(rows.len() as u16 + 1)
     }
 
     fn draw_functions(&mut self, canvas: &mut Canvas<'_>, area: Rect) {
-        use function_rows::{NAME, PEAK, SIZE, TIME, TOTAL};
-        let fetch = |model: &mut Model, top: &usize| {
-            model.selection().functions(FunctionOrder::Time, *top, |_| true)
-        };
-        let rows = canvas.ask(&mut self.functions, area.height.saturating_sub(1).into(), fetch);
-        self.function_table.draw(
-            canvas,
-            area,
-            &[&NAME, &TIME, &PEAK, &TOTAL, &SIZE],
-            &rows.unwrap_or_default(),
-        );
+        use functions::{BAR, HEAP_PEAK, HOT_PHASE, NAME, PEAK, SIZE, TIME, TIME_PER_SIZE, TOTAL};
+        let listing = Listing { top: area.height.saturating_sub(1).into(), ..Listing::default() };
+        let rows = canvas.ask(&mut self.functions, listing, functions::list).unwrap_or_default();
+        let columns =
+            [&NAME, &BAR, &TIME, &PEAK, &HEAP_PEAK, &TOTAL, &SIZE, &TIME_PER_SIZE, &HOT_PHASE];
+        self.function_table.draw(canvas, area, &columns, &rows);
     }
 }
 
-fn fetch_memory(model: &mut Model, &columns: &usize) -> MemoryPane {
-    let profile = model.now();
-    let (memory, time) = (profile.memory(), profile.start_ns()..profile.now_ns());
-    let owner =
-        memory.peak.as_ref().and_then(|peak| peak.holders().first().copied()).map(|holder| {
-            let phase = profile.path(holder.phase).pop().unwrap_or_default();
-            (holder.function.as_deref().map(str::to_owned), phase.to_owned())
-        });
-    let levels = memory.used.plot(time.start, time.end, columns);
-    MemoryPane { chart: Chart { time, levels, ..Chart::default() }, owner }
+fn fetch_memory(model: &mut Model, &area: &Rect) -> Option<MemoryPane> {
+    let levels = zones::levels(model.history.whole(), model.extent(), &model.zone_colours);
+    let level = levels.first()?;
+    let name = if level.pool == zones::Pool::AllZones { "Zones" } else { level.pool.name() };
+    let chart = level.chart(&levels, chart::columns(area));
+    Some(MemoryPane { name: name.to_owned(), chart, legend: zones::legend(&levels, area.width) })
+}
+
+fn fetch_work(model: &mut Model, &is_killed: &bool) -> Vec<Activity> {
+    if is_killed { model.now().unfinished() } else { model.now().threads() }
 }
 
 fn draw_progress(canvas: &mut Canvas<'_>, mut area: Rect) {
     let status = canvas.status.clone();
     let (progress, elapsed_ns) = (status.progress, status.since_start(status.now_ns));
+    let (done, unit) = match progress.functions_started + progress.functions_expected {
+        0 => (progress.spans, " spans"),
+        _ => (progress.functions_done, " functions"),
+    };
     let per_second = |amount: u64| (amount as f64 * 1e9 / elapsed_ns.max(1) as f64) as u64;
-    let mut text = line![count(progress.functions_done).bold()];
+    let mut text = line![count(done).bold()];
     if progress.functions_expected > 0 {
         text.push_span(format!("/{}", count(progress.functions_expected)).fg(theme::MUTED));
     }
-    text.extend([" functions in ".fg(theme::MUTED), duration(elapsed_ns).bold()]);
-    text.extend([
-        format!("  {}", count(per_second(progress.functions_done))).into(),
-        "/s".fg(theme::MUTED),
-    ]);
+    text.extend([unit.fg(theme::MUTED), " in ".fg(theme::MUTED), duration(elapsed_ns).bold()]);
+    text.extend([format!("  {}", count(per_second(done))).into(), "/s".fg(theme::MUTED)]);
     if progress.size_done > 0 {
         text.extend([
             format!("  {}", bytes(per_second(progress.size_done))).into(),
             "/s".fg(theme::MUTED),
         ]);
     }
-    let done = match (progress.size_expected, progress.functions_expected) {
-        (0, 0) => return canvas.line(area, text),
+    if progress.processes > 1 {
+        text.extend([
+            format!("  {}", count(progress.processes)).into(),
+            " processes".fg(theme::MUTED),
+        ]);
+    }
+    let mut row = area.take_top(1);
+    canvas.line(row.take_left((text.width() as u16 + 1).max(57)), text);
+    let part = match (progress.size_expected, progress.functions_expected) {
+        (0, 0) => return,
         (0, expected) => fraction(progress.functions_done, expected),
         (expected, _) => fraction(progress.size_done, expected),
     };
-    let mut track = area.take_top(1);
-    canvas.line(track.take_left(60), text);
-    canvas.line(track.take_right(5), format!("{:>4}%", (done.min(1.0) * 100.0) as u64));
-    canvas.fill(track, "─", theme::FAINT);
-    let mut filled = bar(done, track.width, theme::GOOD);
-    filled.spans.pop();
-    canvas.line(track, filled);
+    draw_progress_bar(canvas, row, part, theme::GOOD);
 }

@@ -11,9 +11,11 @@ use crate::text::{bytes, duration};
 use crate::ui::canvas::{Canvas, Strips};
 use crate::ui::theme;
 
-const AXIS_WIDTH: u16 = 9;
-const EIGHTHS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
-const COLUMNS_PER_LABEL: u16 = 16;
+pub const AXIS_WIDTH: u16 = 9;
+pub const EIGHTHS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
+const COLUMNS_PER_LABEL: u16 = 12;
+/// A logarithmic chart spans this factor.
+const LOG_SPAN: f64 = 4096.0;
 
 /// The highest level in each column; `None` where nothing is known.
 pub type Levels = Vec<Option<u64>>;
@@ -21,6 +23,8 @@ pub type Levels = Vec<Option<u64>>;
 #[derive(Default)]
 pub struct Chart {
     pub time: Range<u64>,
+    pub colour: Color,
+    pub is_logarithmic: bool,
     pub levels: Levels,
     /// Divides the area into bands, from the bottom up, in proportion to these.
     pub bands: Vec<(Color, Levels)>,
@@ -35,21 +39,22 @@ pub fn columns(area: Rect) -> usize {
 
 impl Chart {
     /// Gives the place of the plot itself.
-    pub fn draw(&self, canvas: &mut Canvas<'_>, mut area: Rect, colour: Color) -> Rect {
+    pub fn draw(&self, canvas: &mut Canvas<'_>, mut area: Rect) -> Rect {
         let mut time_axis = area.take_bottom(u16::from(area.height > 5));
         time_axis.take_left(AXIS_WIDTH);
         draw_time_axis(canvas, time_axis, &self.time);
         let axis = area.take_left(AXIS_WIDTH);
         let top = self.levels.iter().chain(&self.backdrop).flatten().copied().max().unwrap_or(0);
         for (row, place) in axis.rows().enumerate() {
-            let level = top as f64 * (1.0 - row as f64 / f64::from(axis.height));
+            let level = top as f64 * self.part_at(1.0 - row as f64 / f64::from(axis.height));
             let label = if row % 3 == 0 && top > 0 { bytes(level as u64) } else { String::new() };
             canvas.line(place, line![label.fg(theme::MUTED), "│".fg(theme::FAINT)].right_aligned());
         }
 
         // Whatever is above zero gets at least an eighth, so that it shows.
-        let eighths =
-            |level: u64| (fraction(level, top) * f64::from(area.height) * 8.0).ceil() as usize;
+        let eighths = |level: u64| {
+            (self.height_of(fraction(level, top)) * f64::from(area.height) * 8.0).ceil() as usize
+        };
         let mut high_water = 0;
         for (column, x) in (area.left()..area.right()).enumerate() {
             let Some(level) = at(&self.levels, column) else { continue };
@@ -61,7 +66,7 @@ impl Chart {
                 if filled > 0 {
                     let middle = (row * 8) as f64 + filled as f64 / 2.0;
                     let band = self.band(column, middle / height as f64);
-                    canvas.put(x, y, EIGHTHS[filled], band.unwrap_or(colour));
+                    canvas.put(x, y, EIGHTHS[filled], band.unwrap_or(self.colour));
                 } else if eighths(high_water).div_ceil(8) == row + 1 {
                     canvas.put(x, y, "╌", theme::PEAK);
                 } else if backdrop > row * 8 + 3 {
@@ -70,6 +75,15 @@ impl Chart {
             }
         }
         area
+    }
+
+    /// Both are from 0 to 1.
+    fn height_of(&self, part: f64) -> f64 {
+        if self.is_logarithmic { (1.0 + part * (LOG_SPAN - 1.0)).log(LOG_SPAN) } else { part }
+    }
+
+    fn part_at(&self, height: f64) -> f64 {
+        if self.is_logarithmic { (LOG_SPAN.powf(height) - 1.0) / (LOG_SPAN - 1.0) } else { height }
     }
 
     /// The colour at this part of a column's height.
@@ -82,6 +96,15 @@ impl Chart {
         };
         self.bands.iter().find(reaches).map(|(colour, _)| *colour)
     }
+}
+
+/// A chart one row high, to its own scale, which leaves a gap to the row above.
+pub fn sparkline(levels: &Levels) -> String {
+    let top = levels.iter().flatten().copied().max().unwrap_or(0);
+    levels
+        .iter()
+        .map(|level| EIGHTHS[(fraction(level.unwrap_or(0), top) * 7.0).ceil() as usize])
+        .collect()
 }
 
 fn at(levels: &Levels, column: usize) -> Option<u64> {
@@ -110,6 +133,9 @@ pub fn draw_time_axis(canvas: &mut Canvas<'_>, area: Rect, time: &Range<u64>) {
 
 /// With as many decimals as tell it from its neighbours.
 fn tick_label(ns: u64, step: u64) -> String {
+    if ns == 0 {
+        return "0".to_owned();
+    }
     let scale = (ns.max(step).ilog10() / 3).min(3);
     let decimals = (scale * 3).saturating_sub(step.ilog10()) as usize;
     let unit = 1000u64.pow(scale);

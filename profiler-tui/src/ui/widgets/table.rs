@@ -6,14 +6,18 @@ use std::hash::{BuildHasher, Hash};
 use foldhash::fast::FixedState;
 use ratatui::layout::Rect;
 use ratatui::macros::line;
-use ratatui::style::{Style, Stylize};
+use ratatui::style::Stylize;
 use ratatui::text::Line;
 
+use crate::text::UNKNOWN;
 use crate::ui::canvas::{Canvas, Strips};
 use crate::ui::input::{Input, KeyCode};
 use crate::ui::theme;
 
-const WHEEL_ROWS: isize = 3;
+/// A column is left out if this many rows from the top have nothing in it.
+const SAMPLED_ROWS: usize = 64;
+/// From this width on, columns stand further apart.
+const ROOMY_WIDTH: u16 = 130;
 
 pub trait Row {
     /// What stays the same when the row's figures or place change.
@@ -27,6 +31,8 @@ pub struct Column<R> {
     max_width: Option<u16>,
     /// The highest is the first to give way.
     rank: u8,
+    /// The title and the rank of a column whose rank this one takes if that is left out.
+    stands_in_for: Option<(&'static str, u8)>,
     is_sortable: bool,
     /// Is given the row and the width.
     cell: fn(&R, u16) -> Line<'static>,
@@ -39,7 +45,7 @@ impl<R> Column<R> {
         rank: u8,
         cell: fn(&R, u16) -> Line<'static>,
     ) -> Self {
-        Self { title, width, max_width: None, rank, is_sortable: false, cell }
+        Self { title, width, max_width: None, rank, stands_in_for: None, is_sortable: false, cell }
     }
 
     pub const fn text(
@@ -48,7 +54,19 @@ impl<R> Column<R> {
         rank: u8,
         cell: fn(&R, u16) -> Line<'static>,
     ) -> Self {
-        Self { title, width: widths.0, max_width: Some(widths.1), rank, is_sortable: false, cell }
+        Self {
+            title,
+            width: widths.0,
+            max_width: Some(widths.1),
+            rank,
+            stands_in_for: None,
+            is_sortable: false,
+            cell,
+        }
+    }
+
+    pub const fn standing_in_for(self, other: &Self) -> Self {
+        Self { stands_in_for: Some((other.title, other.rank)), ..self }
     }
 
     pub const fn sortable(self) -> Self {
@@ -68,6 +86,7 @@ pub struct Table {
     pub sort: Option<Sort>,
     /// The table is only to be read: it shows no selection.
     pub is_passive: bool,
+    is_always_descending: bool,
     /// Until the user moves it, the selection stays on the first row.
     selected: Option<u64>,
     index: usize,
@@ -79,6 +98,7 @@ pub struct Table {
 
 pub enum TableEvent {
     Changed,
+    Sorted,
     /// Enter, or a click on the row that was selected already.
     Opened,
 }
@@ -86,6 +106,15 @@ pub enum TableEvent {
 impl Table {
     pub fn sorted_by(column: &'static str) -> Self {
         Self { sort: Some(Sort { column, is_inverted: false }), ..Self::default() }
+    }
+
+    /// For a list of the costliest, whose other end is not known.
+    pub fn descending(self) -> Self {
+        Self { is_always_descending: true, ..self }
+    }
+
+    pub fn has_chosen(&self) -> bool {
+        self.selected.is_some()
     }
 
     pub fn passive() -> Self {
@@ -124,7 +153,15 @@ impl Table {
         let heading = area.take_top(1);
         self.body = area;
         self.follow_selection(rows);
-        let places = self.places(columns, heading);
+        let is_known = |column: &&Column<R>| {
+            let is_unknown = |row| (column.cell)(row, column.width).to_string().trim() == UNKNOWN;
+            column.rank == 0
+                || rows.is_empty()
+                || self.is_sorted_by(column)
+                || !rows.iter().take(SAMPLED_ROWS).all(is_unknown)
+        };
+        let columns: Vec<_> = columns.iter().copied().filter(is_known).collect();
+        let places = self.places(&columns, heading);
         self.headings.clear();
         for (column, &place) in columns.iter().zip(&places) {
             self.headings.extend(column.is_sortable.then_some((column.title, place)));
@@ -144,7 +181,7 @@ impl Table {
                 column.draw(canvas, Rect { y: strip.y, ..*place }, (column.cell)(row, place.width));
             }
             if index == self.index && !self.is_passive {
-                canvas.buffer.set_style(strip, Style::new().patch(theme::SELECTED));
+                canvas.buffer.set_style(strip, theme::SELECTED);
             }
         }
     }
@@ -160,16 +197,23 @@ impl Table {
         self.offset = self.offset.min(rows.len().saturating_sub(height));
     }
 
+    fn is_sorted_by<R>(&self, column: &Column<R>) -> bool {
+        self.sort.is_some_and(|sort| sort.column == column.title)
+    }
+
     /// The sorted column never gives way.
     fn places<R>(&self, columns: &[&Column<R>], mut row: Rect) -> Vec<Rect> {
-        let is_sorted =
-            |column: &Column<R>| self.sort.is_some_and(|sort| sort.column == column.title);
         let mut by_rank: Vec<_> = (0..columns.len()).collect();
-        by_rank
-            .sort_by_key(|&index| if is_sorted(columns[index]) { 0 } else { columns[index].rank });
-        let (mut widths, mut spare) = (vec![0; columns.len()], row.width + 1);
+        let is_absent = |title: &str| columns.iter().all(|column| column.title != title);
+        by_rank.sort_by_key(|&index| match columns[index].stands_in_for {
+            _ if self.is_sorted_by(columns[index]) => 0,
+            Some((title, rank)) if is_absent(title) => rank,
+            _ => columns[index].rank,
+        });
+        let gap = if row.width >= ROOMY_WIDTH { 2 } else { 1 };
+        let (mut widths, mut spare) = (vec![0; columns.len()], row.width.saturating_add(gap));
         for index in by_rank {
-            let Some(left) = spare.checked_sub(columns[index].width + 1) else { break };
+            let Some(left) = spare.checked_sub(columns[index].width + gap) else { continue };
             (widths[index], spare) = (columns[index].width, left);
         }
         while spare > 0 {
@@ -185,23 +229,17 @@ impl Table {
         }
         let place = |width| {
             let place = row.take_left(width);
-            row.take_left(u16::from(width > 0));
+            row.take_left(if width > 0 { gap } else { 0 });
             place
         };
         widths.into_iter().map(place).collect()
     }
 
     pub fn handle<R: Row>(&mut self, input: Input, rows: &[R]) -> Option<TableEvent> {
-        let page = self.body.height.max(1) as isize;
-        let step = match (input, input.motion()) {
-            (_, Some(KeyCode::Up)) => -1,
-            (_, Some(KeyCode::Down)) => 1,
-            (_, Some(KeyCode::PageUp)) => -page,
-            (_, Some(KeyCode::PageDown)) => page,
-            (_, Some(KeyCode::Home)) => isize::MIN,
-            (_, Some(KeyCode::End)) => isize::MAX,
-            (_, Some(KeyCode::Enter)) => return Some(TableEvent::Opened),
-            (Input::Scroll(at, turns), _) if self.body.contains(at) => turns * WHEEL_ROWS,
+        let step = match (input, input.step(self.body.height.into())) {
+            (Input::Key(KeyCode::Enter), _) => return Some(TableEvent::Opened),
+            (Input::Scroll(at, _), _) if !self.body.contains(at) => return None,
+            (_, Some(step)) => step,
             (Input::Click(at), _) if self.body.contains(at) => {
                 let index = self.offset + usize::from(at.y - self.body.y);
                 if index == self.index && !self.is_passive {
@@ -229,9 +267,9 @@ impl Table {
         };
         *sort = Sort {
             column: self.headings[chosen].0,
-            is_inverted: chosen == current && !sort.is_inverted,
+            is_inverted: chosen == current && !sort.is_inverted && !self.is_always_descending,
         };
-        Some(TableEvent::Changed)
+        Some(TableEvent::Sorted)
     }
 }
 

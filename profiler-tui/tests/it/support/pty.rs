@@ -110,6 +110,12 @@ impl Pty {
         self
     }
 
+    /// Reads whatever comes for a while.
+    pub fn rest(&mut self, time: Duration) -> &mut Self {
+        let started = Instant::now();
+        self.wait_until("time pass", |_| started.elapsed() >= time)
+    }
+
     pub fn exit(&mut self) -> ExitStatus {
         self.wait_until("the exit", |pty| pty.child.try_wait().unwrap().is_some());
         while self.read(0) {}

@@ -5,7 +5,7 @@ use std::hash::Hash;
 use ratatui::style::Stylize;
 use ratatui::text::Line;
 
-use super::function_rows::size;
+use super::size;
 use crate::profile::Activity;
 use crate::text::duration;
 use crate::ui::theme;
@@ -25,12 +25,11 @@ pub const FUNCTION: C =
         false => function_name(work.function.as_deref(), width).into(),
     });
 pub const PHASE: C = C::text("Phase", (12, 50), 1, |work, width| path(&work.path, width));
-pub const AGE: C =
-    C::figure("For", 7, 2, |work, _| match work.function_elapsed_ns.unwrap_or(work.elapsed_ns) {
-        _ if work.path.is_empty() => Line::default(),
-        age @ SLOW_NS.. => duration(age).fg(theme::PEAK).bold().into(),
-        age => duration(age).into(),
-    });
+pub const AGE: C = C::figure("For", 7, 2, |work, _| match age_ns(work) {
+    _ if work.path.is_empty() => Line::default(),
+    age @ SLOW_NS.. => duration(age).fg(theme::PEAK).bold().into(),
+    age => duration(age).into(),
+});
 pub const HOLDS: C = C::figure("Holds", 8, 4, |work, _| size(work.bytes.or(work.heap_bytes)));
 
 impl Row for Activity {
@@ -45,4 +44,9 @@ fn thread(work: &Activity, width: u16) -> Line<'static> {
 
 pub fn thread_name(name: &str, number: u64) -> String {
     if name.is_empty() { format!("thread {number}") } else { name.to_owned() }
+}
+
+/// The age of the function, or else of the innermost phase.
+pub fn age_ns(work: &Activity) -> u64 {
+    if work.path.is_empty() { 0 } else { work.function_elapsed_ns.unwrap_or(work.elapsed_ns) }
 }
