@@ -9,6 +9,8 @@ const MIN_RATIO: f64 = 5.0;
 /// Its excess must be this share of all functions' time, or of the largest peak of any.
 const MIN_TIME_SHARE: f64 = 0.01;
 const MIN_PEAK_SHARE: f64 = 0.25;
+/// A heap peak counts only at this many times the highest zone peak of any function.
+const MIN_HEAP_TO_ZONES: u64 = 4;
 /// What is usual is judged from at least this many functions of the nearest sizes.
 const MIN_PEERS: u64 = 8;
 const CANDIDATES: usize = 100;
@@ -57,8 +59,14 @@ fn slow(facts: &Facts<'_>, classes: &[SizeClass]) -> Vec<Finding> {
 }
 
 fn hungry(facts: &Facts<'_>, classes: &[SizeClass]) -> Vec<Finding> {
-    let peak = |row: &FunctionRow| row.peak_bytes.max(row.heap_peak_bytes).unwrap_or(0);
     let mut candidates = facts.profile.search_functions(FunctionOrder::Peak, CANDIDATES, "");
+    // Beside zones, a modest rise of the heap is mostly a shared buffer that happened to double here.
+    let zone_bytes = candidates.first().and_then(|row| row.peak_bytes).unwrap_or(0);
+    let peak = |row: &FunctionRow| {
+        let heap_bytes =
+            row.heap_peak_bytes.filter(|bytes| bytes / MIN_HEAP_TO_ZONES >= zone_bytes);
+        row.peak_bytes.max(heap_bytes).unwrap_or(0)
+    };
     if facts.profile.measures().heap {
         candidates.extend(facts.profile.search_functions(FunctionOrder::HeapPeak, CANDIDATES, ""));
     }

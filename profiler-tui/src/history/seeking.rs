@@ -21,8 +21,11 @@ pub(super) struct Player {
 #[derive(Default)]
 pub(super) struct Memo {
     player: Option<Player>,
-    functions: Option<((Range<usize>, (usize, u64)), Functions)>,
+    functions: Option<(ExcerptKey, Functions)>,
 }
+
+/// The volumes, and the edition that they were taken from.
+type ExcerptKey = (Range<usize>, (usize, u64));
 
 impl History {
     /// The state at a time, which is the same however it is reached. If the files have changed

@@ -111,6 +111,17 @@ fn a_hungry_function_is_found_with_its_phase() {
 }
 
 #[test]
+fn a_heap_peak_is_blamed_only_if_it_dwarfs_the_zones() {
+    for (rise, expected) in [(4 << 20, vec![]), (64 << 20, vec![Kind::HungryFunction])] {
+        let mut trace = compile(1, |_| {});
+        trace.encoder.process.measures.heap = true;
+        trace.function("small", 100).event(Event::Heap { allocated: rise, freed: 0, rise }).exit();
+        let kinds: Vec<_> = found(&trace.finish()).iter().map(|found| found.kind).collect();
+        assert_eq!(kinds, expected);
+    }
+}
+
+#[test]
 fn a_quadratic_phase_is_found_with_its_exponent() {
     let in_time =
         the_only(Kind::Superlinear, |work| work.allocate_ns = work.allocate_ns * work.size / 5000);

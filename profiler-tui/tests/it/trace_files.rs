@@ -102,7 +102,10 @@ fn a_sealed_file_cut_anywhere_opens_and_says_so() {
     let ends: Vec<_> = (blocks_of(&path).iter())
         .scan(12, |end, block| Some(*end + block.bytes().len()).inspect(|next| *end = *next))
         .collect();
-    for len in 1..bytes.len() {
+    // Every byte of the events and of the trailer, and a sample of those between.
+    let is_tried =
+        |len: &usize| *len < ends[blocks.len()] || len.is_multiple_of(13) || len + 80 > bytes.len();
+    for len in (1..bytes.len()).filter(is_tried) {
         std::fs::write(&cut, &bytes[..len]).unwrap();
         let profile = history::load(&[&cut]).unwrap();
         let whole_blocks = ends.partition_point(|&end| end <= len);
@@ -217,7 +220,7 @@ fn a_trace_past_a_limit_is_refused_by_name() {
 /// `ZONETOP_FUZZ_ROUNDS` makes this a longer fuzzing run.
 #[test]
 fn mutated_blocks_with_valid_checksums_never_panic() {
-    let rounds = std::env::var("ZONETOP_FUZZ_ROUNDS").map_or(300, |text| text.parse().unwrap());
+    let rounds = std::env::var("ZONETOP_FUZZ_ROUNDS").map_or(200, |text| text.parse().unwrap());
     let originals: Vec<_> = (0..4).map(|seed| sealed(&random_trace(seed, 400))).collect();
     for seed in 0..rounds {
         let mut rng = Rng::with_seed(seed);

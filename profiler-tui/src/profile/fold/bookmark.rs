@@ -20,11 +20,14 @@ pub(in crate::profile) struct Bookmark {
     standing: Standing,
     schedule: Schedule,
     /// By slot.
-    threads: Vec<Option<(Thread, Option<u64>, Vec<RunMark>)>>,
+    threads: Vec<Option<SavedThread>>,
     /// Those that may still change. The others are as they are at the end.
     processes: Vec<ProcessRow>,
     levels: Memory,
 }
+
+/// A thread, with its lane's epoch and runs.
+type SavedThread = (Thread, Option<u64>, Vec<RunMark>);
 
 /// Where a [`WaitingRun`] stands.
 #[derive(Serialize, Deserialize)]

@@ -138,7 +138,7 @@ impl Functions {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn insert(&mut self, key: Key<'_>, costs: &Costs) {
         let (row, recurs) = (self.recent.len(), self.recurs(key));
         if recurs && self.keeping == Keeping::Totals {
@@ -154,7 +154,7 @@ impl Functions {
     }
 
     /// Whether the name is in some volume. If so, it is now marked and in `recurring`.
-    #[inline]
+    #[inline(always)]
     fn recurs(&mut self, key: Key<'_>) -> bool {
         if self.recurring.get(key).is_some() {
             return true;
