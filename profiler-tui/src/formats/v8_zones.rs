@@ -17,7 +17,7 @@ const MARK: &str = "\"v8-zone-trace\"";
 const MAX_ZONE_NAMES: usize = 10_000;
 
 pub(super) const FORMAT: Format = Format {
-    recognizes: |start| start.windows(MARK.len()).any(|window| window == MARK.as_bytes()),
+    recognizes: |start| memchr::memmem::find(start, MARK.as_bytes()).is_some(),
     open: |input| import::run(input, read),
 };
 

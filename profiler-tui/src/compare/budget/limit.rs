@@ -14,7 +14,8 @@ pub(super) enum Limit {
 
 impl Limit {
     pub(super) fn parse(text: &str, unit: Unit) -> Result<Self> {
-        let text = text.trim();
+        // A figure pasted from a page may have a no-break space before its unit.
+        let text = &*text.trim().replace(char::is_whitespace, " ");
         let (sign, rest) = match text.split_at_checked(1) {
             Some(("+", rest)) => (Some(1), rest),
             Some(("-", rest)) => (Some(-1), rest),

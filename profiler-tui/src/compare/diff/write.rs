@@ -69,6 +69,7 @@ impl Change {
         let [old, new] = [self.old, self.new]
             .map(|value| value.map_or(UNKNOWN.into(), |value| unit.show(value)));
         let percent = match self.ratio().filter(|_| self.new.is_some() && self.delta() != 0) {
+            Some(ratio @ 9.0..) => format!("{:.0}x", ratio + 1.0),
             Some(ratio) => format!("{:+.1}%", ratio * 100.0),
             None => self.direction().to_owned(),
         };

@@ -40,6 +40,26 @@ pub(super) enum Value<'text> {
     Object(Vec<(Value<'text>, Value<'text>)>),
 }
 
+impl<'text> TraceEvent<'text> {
+    #[inline(always)]
+    pub fn field(&mut self, key: &str) -> Option<&mut Value<'text>> {
+        Some(match key {
+            "ph" => &mut self.ph,
+            "name" => &mut self.name,
+            "cat" => &mut self.cat,
+            "ts" => &mut self.ts,
+            "dur" => &mut self.dur,
+            "pid" => &mut self.pid,
+            "tid" => &mut self.tid,
+            "id" => &mut self.id,
+            "id2" => &mut self.id2,
+            "scope" => &mut self.scope,
+            "args" => &mut self.args,
+            _ => return None,
+        })
+    }
+}
+
 impl Value<'_> {
     pub fn text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }

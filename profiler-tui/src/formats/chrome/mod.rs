@@ -7,9 +7,10 @@ mod event;
 pub(super) mod exported;
 mod marks;
 mod reader;
+mod scan;
 mod turbofan;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::de::IgnoredAny;
 
 use super::import::json::{self, Cut, JsonStream};
@@ -86,6 +87,10 @@ fn read_object(json: &mut JsonStream, reader: &mut Reader, is_trace: &mut bool) 
 fn read_events(json: &mut JsonStream, reader: &mut Reader, is_trace: &mut bool) -> Result<()> {
     json.expect(b'[')?;
     read_list(json, b']', |json| {
+        if *is_trace {
+            read_plain_events(json, reader)?;
+        }
+        ensure!(json.peek()? == Some(b'{'), "at byte {}: expected an event", json.offset());
         json.value_with(|text| {
             let Some((event, len)) = json::parse::<event::TraceEvent>(text)? else {
                 return Ok(None);
@@ -96,6 +101,21 @@ fn read_events(json: &mut JsonStream, reader: &mut Reader, is_trace: &mut bool) 
             Ok(Some(((), len)))
         })
     })
+}
+
+/// Reads nearly all that is buffered, and stops at the start of an event.
+fn read_plain_events(json: &mut JsonStream, reader: &mut Reader) -> Result<()> {
+    let (mut scanner, mut done) = (scan::Scanner::new(json.buffered()), 0);
+    loop {
+        let mut event = event::TraceEvent::default();
+        if scanner.event(&mut event).is_none() {
+            break;
+        }
+        reader.read(&event).with_context(|| json::in_value_at(json.offset() + done as u64))?;
+        done = scanner.at;
+    }
+    json.skip(done);
+    Ok(())
 }
 
 /// A comma may follow the last item, since writers that append to a file leave one.

@@ -47,11 +47,10 @@ pub fn write(
     };
     let mut profile = Profile::new();
     while let Some(block) = traces.next_block()? {
-        // Blocks come in order of their starts, so nothing earlier is still to come.
-        let settled_ns = profile.horizon_ns().min(block.header().start_ns.saturating_sub(1));
-        profile.advance_to(settled_ns, &mut walk);
         walk.meet(&block);
         profile.push(&block);
+        profile.advance_to(profile.horizon_before(traces.next_start_ns()), &mut walk);
+        traces.check_limits(&profile)?;
         std::mem::replace(&mut walk.outcome, Ok(()))?;
     }
     profile.advance_to(u64::MAX, &mut walk);

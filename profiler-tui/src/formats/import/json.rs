@@ -42,6 +42,10 @@ pub fn parse<'text, T: Deserialize<'text>>(
     }
 }
 
+pub fn in_value_at(offset: u64) -> String {
+    format!("in the value at byte {offset}")
+}
+
 impl JsonStream {
     pub fn new(input: Input) -> Result<Self> {
         let mut stream = Self { input, buffer: Vec::new(), at: 0, dropped_bytes: 0 };
@@ -54,6 +58,15 @@ impl JsonStream {
 
     pub fn offset(&self) -> u64 {
         self.dropped_bytes + self.at as u64
+    }
+
+    /// What has been read from the file and not yet used.
+    pub fn buffered(&self) -> &[u8] {
+        &self.buffer[self.at..]
+    }
+
+    pub fn skip(&mut self, buffered_bytes: usize) {
+        self.at += buffered_bytes;
     }
 
     /// The next byte that is not blank; `None` at the end.
@@ -83,7 +96,7 @@ impl JsonStream {
     pub fn skip_to(&mut self, mark: &[u8]) -> Result<bool> {
         loop {
             let rest = &self.buffer[self.at..];
-            if let Some(found) = rest.windows(mark.len()).position(|window| window == mark) {
+            if let Some(found) = memchr::memmem::find(rest, mark) {
                 self.at += found + mark.len();
                 return Ok(true);
             }
@@ -114,7 +127,7 @@ impl JsonStream {
                 }
                 Ok(None) => ensure!(self.read_more()?, Cut),
                 Err(error) => {
-                    return Err(error.context(format!("in the value at byte {}", self.offset())));
+                    return Err(error.context(in_value_at(self.offset())));
                 }
             }
         }

@@ -7,6 +7,8 @@ use std::fs::File;
 use std::io::Write;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::panic::resume_unwind;
+use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -16,15 +18,20 @@ const RUN_ITEMS: usize = 1 << 17;
 /// The merge holds one page of each run.
 const PAGE_ITEMS: usize = 1 << 10;
 
-pub trait Timed: Serialize + DeserializeOwned + Send {
+pub trait Timed: Serialize + DeserializeOwned + Send + 'static {
     /// Its time, and its place in the file.
     fn place(&self) -> (i64, u64);
 }
 
 pub struct Sorter<T> {
     items: Vec<T>,
-    spill: Option<File>,
-    spilled_bytes: usize,
+    /// The thread that sorts and writes the previous run, while the next is being read.
+    spilling: Option<JoinHandle<Result<Spill<T>>>>,
+}
+
+struct Spill<T> {
+    file: File,
+    bytes: usize,
     runs: Vec<Run<T>>,
 }
 
@@ -40,44 +47,36 @@ fn key(item: &impl Timed) -> Reverse<(i64, u64)> {
 
 impl<T> Default for Sorter<T> {
     fn default() -> Self {
-        Self { items: Vec::new(), spill: None, spilled_bytes: 0, runs: Vec::new() }
+        Self { items: Vec::new(), spilling: None }
     }
 }
 
 impl<T: Timed> Sorter<T> {
+    #[inline]
     pub fn push(&mut self, item: T) -> Result<()> {
         self.items.push(item);
-        if self.items.len() == RUN_ITEMS {
-            let folder = std::env::temp_dir();
-            self.spill_run()
-                .with_context(|| format!("cannot sort events in {}", folder.display()))?;
-        }
-        Ok(())
+        if self.items.len() == RUN_ITEMS { self.spill_run() } else { Ok(()) }
     }
 
     #[cold]
     fn spill_run(&mut self) -> Result<()> {
-        let file = match &mut self.spill {
-            Some(file) => file,
-            none => none.insert(tempfile::tempfile()?),
-        };
-        self.items.sort_by_key(key);
-        let (mut run, mut bytes) = (Run { items: Vec::new(), pages: Vec::new() }, Vec::new());
-        for page in self.items.chunks(PAGE_ITEMS) {
-            let start = self.spilled_bytes + bytes.len();
-            bytes = postcard::to_extend(page, bytes)?;
-            run.pages.push(start..self.spilled_bytes + bytes.len());
-        }
-        file.write_all(&bytes)?;
-        self.spilled_bytes += bytes.len();
-        self.runs.push(run);
-        self.items.clear();
+        let (spill, items) =
+            (self.spilled()?, std::mem::replace(&mut self.items, Vec::with_capacity(RUN_ITEMS)));
+        self.spilling = Some(thread::Builder::new().spawn(|| Spill::add_run(spill, items))?);
         Ok(())
     }
 
+    fn spilled(&mut self) -> Result<Option<Spill<T>>> {
+        let join =
+            |thread: JoinHandle<_>| thread.join().unwrap_or_else(|panic| resume_unwind(panic));
+        let spill: Result<_> = self.spilling.take().map(join).transpose();
+        spill.with_context(|| format!("cannot sort events in {}", std::env::temp_dir().display()))
+    }
+
     /// Shows every item, by time and then by place in the file.
-    pub fn drain(self, mut show: impl FnMut(T) -> Result<()>) -> Result<()> {
-        let Self { mut items, spill, mut runs, .. } = self;
+    pub fn drain(mut self, mut show: impl FnMut(T) -> Result<()>) -> Result<()> {
+        let (spill, runs) = self.spilled()?.map(|spill| (spill.file, spill.runs)).unzip();
+        let (mut items, mut runs) = (self.items, runs.unwrap_or_default());
         items.sort_by_key(key);
         runs.push(Run { items, pages: Vec::new() });
         let mut heads = BinaryHeap::new();
@@ -93,6 +92,26 @@ impl<T: Timed> Sorter<T> {
             }
         }
         Ok(())
+    }
+}
+
+impl<T: Timed> Spill<T> {
+    fn add_run(spill: Option<Self>, mut items: Vec<T>) -> Result<Self> {
+        let mut spill = match spill {
+            Some(spill) => spill,
+            None => Self { file: tempfile::tempfile()?, bytes: 0, runs: Vec::new() },
+        };
+        items.sort_by_cached_key(key);
+        let (mut pages, mut bytes) = (Vec::new(), Vec::new());
+        for page in items.chunks(PAGE_ITEMS) {
+            let start = spill.bytes + bytes.len();
+            bytes = postcard::to_extend(page, bytes)?;
+            pages.push(start..spill.bytes + bytes.len());
+        }
+        spill.file.write_all(&bytes)?;
+        spill.bytes += bytes.len();
+        spill.runs.push(Run { items: Vec::new(), pages });
+        Ok(spill)
     }
 }
 
