@@ -16,7 +16,7 @@ use crate::{heap, record, session};
 
 /// Emptied arenas keep their newest chunk, so that most functions neither call `malloc` nor touch
 /// fresh pages. Past these limits it goes back to the system, so one huge function pins nothing.
-const IDLE_ARENAS: usize = 8;
+const IDLE_ARENAS: usize = 3;
 const IDLE_BYTES: usize = 12 << 20;
 
 /// Arenas with no chunks, for any pool to use. They are never freed, because the thread that a zone
