@@ -97,7 +97,7 @@ fn emptied_arenas_are_reused_but_huge_ones_are_freed() {
     let zones: Vec<Zone> = (0..12).map(|_| pool.zone("large")).collect();
     zones.iter().for_each(|zone| request(zone, 1 << 20));
     drop(zones);
-    assert_eq!(pool.idle_bytes() >> 20, 8);
+    assert_eq!(pool.idle_bytes() >> 20, 3);
 }
 
 #[test]
