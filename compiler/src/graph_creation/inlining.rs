@@ -45,6 +45,8 @@ const RULES: [Rule; 5] = [
 ];
 /// Guesses at how often a callee's block runs for each call, without loops and with them.
 const INNER_FREQUENCY: (f32, f32) = (0.8, 3.0);
+/// Larger functions, most of them initialisers that run once, get no larger budgets.
+const MAX_COUNTED_SIZE: usize = 8 << 10;
 const MAX_DEPTH: u8 = 12;
 
 impl Reason {
@@ -84,7 +86,7 @@ pub fn inline_calls(
             if block.index() + 1 < graph.blocks.len() { Block(block.0 + 1) } else { Block::NONE };
         contexts.push(Context { next, frequency: flow.frequencies.of_block[block], depth: 0 });
     }
-    let size = graph.module.functions[function as usize].body.len();
+    let size = graph.module.functions[function as usize].body.len().min(MAX_COUNTED_SIZE);
     let budgets = RULES.map(|rule| rule.budget.0 + size * rule.budget.1 / 100);
     let mut inliner = Inliner { graph, validator, contexts, budgets, inlined: 0, scratch };
     let mut block = Block::ENTRY;

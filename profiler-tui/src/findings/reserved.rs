@@ -5,8 +5,9 @@ use crate::text::{bytes, percent};
 
 /// An arena that doubles its chunks can reserve up to four times its size in the normal way.
 const MIN_RATIO: u64 = 4;
-/// The waste must be this many times what all zones together used at their peak.
-const MIN_SHARE_OF_PEAK: f64 = 1.0;
+/// The waste must be this many times what all zones together used at their peak. Less may only be
+/// a chunk that another zone has used and a pool has handed on.
+const MIN_SHARE_OF_PEAK: f64 = 3.0;
 
 pub(super) fn find(facts: &Facts<'_>) -> Vec<Finding> {
     let memory = facts.profile.memory();

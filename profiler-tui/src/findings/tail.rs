@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::{Evidence, Facts, Finding, Kind, NOTABLE_NS, quoted};
-use crate::profile::Stretch;
+use crate::profile::{Lane, Stretch};
 use crate::text::{duration, percent};
 
 /// The share of the time from the first work to the last that the tail must have.
@@ -17,6 +17,7 @@ pub(super) fn find(facts: &Facts<'_>) -> Vec<Finding> {
 
 fn tail(facts: &Facts<'_>) -> Option<Finding> {
     let mut lanes = facts.profile.lanes();
+    lanes.retain(Lane::is_thread);
     // A thread that only hands out functions is no worker.
     let any_functions = lanes.iter().any(|lane| lane.runs_functions);
     lanes.retain(|lane| lane.runs_functions == any_functions && !lane.work.is_empty());

@@ -39,6 +39,19 @@ pub struct Lane {
     pub depths: Vec<Vec<Stretch>>,
 }
 
+impl Lane {
+    /// An importer puts these after a lane's name, in brackets, if the lane only holds spans that
+    /// do not nest with their thread's others.
+    pub const ASYNC: &str = "async";
+    pub const OVERLAP: &str = "overlap";
+
+    /// Whether its work ran beside that of other lanes, rather than as part of it.
+    pub fn is_thread(&self) -> bool {
+        let remark = self.thread_name.strip_suffix(')').and_then(|name| name.rsplit_once('('));
+        !matches!(remark, Some((_, Self::ASYNC | Self::OVERLAP)))
+    }
+}
+
 /// All threads over some time, to a grain that coarsens as the time grows.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Tracks {

@@ -12,6 +12,7 @@ use super::marks::{self, Mark, Role};
 use super::{clang, exported, turbofan};
 use crate::formats::import::{Sorter, Span, Timeline, Track, What};
 use crate::formats::v8_zones::ZoneSamples;
+use crate::profile::Lane;
 
 const MAX_COUNTERS: usize = 10_000;
 
@@ -111,7 +112,7 @@ impl<'timeline> Reader<'timeline> {
             let id =
                 (event.cat.str(), event.scope.str(), event.id.identity(), event.id2.identity());
             let group = FixedState::default().hash_one(id) | 1;
-            return Ok((self.timeline.track(pid, 0, Some("async"))?, group));
+            return Ok((self.timeline.track(pid, 0, Some(Lane::ASYNC))?, group));
         }
         let side = turbofan::is_phase(event).then_some(turbofan::NAME);
         Ok((self.timeline.track(pid, event.tid.identity(), side)?, 0))

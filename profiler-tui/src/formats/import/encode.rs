@@ -8,6 +8,7 @@ use zonetop_layer::format::{Block, Encoder, Event, Function, Name, Process};
 
 use super::lanes::{self, Lane, Lanes};
 use super::{Item, MAX_DEPTH, MAX_LANES, NEVER, ProcessInfo, Span, Timeline, What};
+use crate::profile;
 use crate::texts::Text;
 
 const BLOCK_EVENTS: usize = 50_000;
@@ -270,7 +271,8 @@ impl<'timeline> Writer<'timeline> {
         let stream = &mut self.streams[track.process];
         let names = &self.timeline.processes[track.process].thread_names;
         let own_name = names.get(&track.thread).map_or("", String::as_str);
-        let side = track.side.or((index >= self.timeline.tracks.len()).then_some("overlap"));
+        let side =
+            track.side.or((index >= self.timeline.tracks.len()).then_some(profile::Lane::OVERLAP));
         let (number, name) = match side {
             None => (track.thread, own_name.to_owned()),
             Some(side) => {

@@ -182,3 +182,21 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn only_another_thread_can_leave_a_serial_tail() {
+    let tails = |others: &[Value]| {
+        let report = import_events([&[complete("work", 0, 1_000_000)], others].concat());
+        report["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|finding| finding["kind"] == "serial tail")
+            .count()
+    };
+    assert_eq!(tails(&[with(complete("help", 0, 400_000), "tid", 2)]), 1);
+    assert_eq!(
+        tails(&[with(mark("b", "wait", 0), "id", 1), with(mark("e", "wait", 400_000), "id", 1)]),
+        0
+    );
+}
