@@ -21,6 +21,8 @@ const REVISION: u32 = 1;
 /// The index is split into blocks of this size.
 const PIECE_BYTES: usize = 8 << 20;
 const MAX_INDEX_BYTES: usize = 1 << 30;
+/// Sealing reads the file again, and a smaller one opens in a quarter of a second without it.
+const WORTH_SEALING_BYTES: u64 = 4 << 20;
 /// The trailer is shorter than this.
 const TAIL_BYTES: u64 = 128;
 
@@ -37,6 +39,9 @@ struct Trailer {
 /// Appends an index and summary to a `.ztrace` that nothing is writing any more, and gives whether
 /// it did. A file that has them, is cut or damaged, or is small enough to read at once is left alone.
 pub fn seal(path: &Path) -> Result<bool> {
+    if path.metadata().is_ok_and(|file| file.len() < WORTH_SEALING_BYTES) {
+        return Ok(false);
+    }
     seal_with(path, Retention::ALL.chapter_events, |_| Ok(()))
 }
 

@@ -73,7 +73,7 @@ fn the_summary_gives_at_once_what_reading_gives() {
                 slow.between(from_ns, to_ns).phases()
             );
         }
-        assert!(!history::seal(&path).unwrap(), "it is sealed only once");
+        assert!(!history::seal_with(&path, 1, |_| Ok(())).unwrap(), "it is sealed only once");
     }
 }
 
