@@ -19,3 +19,8 @@ fn instances_share_a_heap_and_a_stack() {
 fn the_folded_legacy_try_is_read() {
     check(include_str!("scripts/legacy_try.wast"));
 }
+
+#[test]
+fn waiting_past_the_last_address_is_out_of_bounds_even_if_unaligned() {
+    check(include_str!("scripts/waiting.wast"));
+}

@@ -130,7 +130,10 @@ impl Builder<'_, '_, '_> {
         (base, self.graph.binary_with(Binary::Add, index, displacement.into()))
     }
 
+    /// An address that wraps around is out of bounds before it is unaligned, as in wasmtime.
     fn checked_offset(&mut self, memarg: MemArg, index: Value, bytes: u8) -> Value {
+        let fits = self.graph.compare_with(Condition::BelowOrEqual, index, !memarg.offset as i64);
+        self.graph.check(fits, Trap::MemoryOutOfBounds);
         let (_, offset) = self.aligned_address(memarg, index, bytes);
         let bytes = self.index_constant(bytes.into());
         self.check_memory_range(memory_of(memarg), offset, bytes);
