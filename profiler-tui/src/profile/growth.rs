@@ -55,7 +55,6 @@ impl Growth {
     }
 
     pub(super) fn add(&mut self, size: u64, time_ns: u64, peak_bytes: u64) {
-        let log = |value: u64| (f64::from((value.max(1) as f32).log2()) * LOG_SCALE).round() as u64;
         let sums = Sums {
             functions: 1,
             size: log(size),
@@ -70,13 +69,24 @@ impl Growth {
     }
 
     fn add_to_class(&mut self, class: usize, more: Sums) {
-        self.classes.resize(self.classes.len().max(class + 1), Sums::default());
+        if class >= self.classes.len() {
+            self.classes.resize(class + 1, Sums::default());
+        }
         let sums = &mut self.classes[class];
         sums.functions = sums.functions.saturating_add(more.functions);
         sums.size = sums.size.saturating_add(more.size);
         sums.time_ns = sums.time_ns.saturating_add(more.time_ns);
         sums.peak_bytes = sums.peak_bytes.saturating_add(more.peak_bytes);
     }
+}
+
+/// Gives [`LOG_SCALE`] times the binary logarithm, to within 1% of the value.
+#[inline]
+fn log(value: u64) -> u64 {
+    let zeros = (value | 1).leading_zeros();
+    let fraction = ((value | 1 << (63 - zeros)) << zeros >> 53) - 1024;
+    // A parabola makes up what the straight line between two powers of two lacks.
+    u64::from(63 - zeros) * 1024 + fraction + fraction * (1024 - fraction) / 2950
 }
 
 /// Picks the functions that are worth the logarithms: all while a class has few, then one in many.

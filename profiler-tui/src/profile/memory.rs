@@ -112,7 +112,7 @@ impl Memory {
     /// Resident memory that neither zones nor the heap explain: code, stacks, allocator overhead
     /// and whatever is not tracked.
     pub fn unaccounted_bytes(&self) -> Option<u64> {
-        let known = [&self.used, &self.heap].map(|series| series.current().unwrap_or(0));
+        let known = [&self.used, &self.heap].map(Series::level);
         Some(self.resident.current()?.saturating_sub(known[0]).saturating_sub(known[1]))
     }
 
@@ -130,7 +130,7 @@ impl Memory {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn change_zones(&mut self, time_ns: u64, series: usize, used: i64, reserved: i64) {
         shift(&mut self.used, time_ns, used);
         shift(&mut self.reserved, time_ns, reserved);
@@ -142,7 +142,7 @@ impl Memory {
 
     #[inline]
     pub(super) fn is_at_new_peak(&self) -> bool {
-        self.used.current().unwrap_or(0) > self.recent_peak.as_ref().map_or(0, |peak| peak.bytes)
+        self.used.level() > self.recent_peak.as_ref().map_or(0, |peak| peak.bytes)
     }
 
     /// `rise` is how far the level went up on the way.
@@ -210,7 +210,7 @@ impl Memory {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn shift(series: &mut Series, time_ns: u64, change: i64) {
-    series.set(time_ns, series.current().unwrap_or(0).saturating_add_signed(change));
+    series.set(time_ns, series.level().saturating_add_signed(change));
 }

@@ -27,7 +27,7 @@ pub use activity::{Activity, Cause, Holding, ThreadId};
 pub(crate) use chapters::{Ending, Prelude};
 use fold::Fold;
 pub(crate) use functions::Functions;
-pub use functions::{FunctionOrder, FunctionRow};
+pub use functions::{FunctionOrder, FunctionRow, FunctionSort};
 use functions::{Search, Table};
 pub use growth::{Growth, SizeClass};
 pub use histogram::Histogram;
@@ -200,26 +200,26 @@ impl Profile {
         top: usize,
         keep: impl Fn(&str) -> bool,
     ) -> Vec<FunctionRow> {
-        self.rank_functions((order, top), "", keep)
+        self.rank_functions((order.into(), top), "", keep)
     }
 
-    /// The `top` costliest of the functions whose names contain `text`, in any ASCII case.
+    /// The first `top` of the functions whose names contain `text`, in any ASCII case.
     pub fn search_functions(
         &self,
-        order: FunctionOrder,
+        sort: impl Into<FunctionSort>,
         top: usize,
         text: &str,
     ) -> Vec<FunctionRow> {
-        self.rank_functions((order, top), text, |_| true)
+        self.rank_functions((sort.into(), top), text, |_| true)
     }
 
     pub fn function(&self, name: &str) -> Option<FunctionRow> {
-        self.rank_functions((FunctionOrder::Time, 1), name, |found| found == name).pop()
+        self.rank_functions((FunctionOrder::Time.into(), 1), name, |found| found == name).pop()
     }
 
     fn rank_functions(
         &self,
-        ranking: (FunctionOrder, usize),
+        ranking: (FunctionSort, usize),
         text: &str,
         keep: impl Fn(&str) -> bool,
     ) -> Vec<FunctionRow> {

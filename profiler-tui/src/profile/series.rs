@@ -14,6 +14,8 @@ pub struct Series {
     /// A bucket is `1 << shift` nanoseconds wide.
     shift: u32,
     buckets: Vec<u64>,
+    /// Where the last bucket ends.
+    end_ns: u64,
     current: u64,
 }
 
@@ -21,6 +23,12 @@ impl Series {
     /// The latest level, or `None` if it was never measured.
     pub fn current(&self) -> Option<u64> {
         (!self.buckets.is_empty()).then_some(self.current)
+    }
+
+    /// The latest level, which is 0 if it was never measured.
+    #[inline(always)]
+    pub(super) fn level(&self) -> u64 {
+        self.current
     }
 
     pub fn max(&self) -> Option<u64> {
@@ -48,9 +56,9 @@ impl Series {
     }
 
     /// A time before the latest counts as the latest.
-    #[inline]
+    #[inline(always)]
     pub(super) fn set(&mut self, time_ns: u64, level: u64) {
-        if self.bucket(time_ns) >= self.buckets.len() {
+        if time_ns >= self.end_ns {
             self.extend_to(time_ns);
         }
         if let Some(last) = self.buckets.last_mut() {
@@ -112,5 +120,7 @@ impl Series {
             self.shift = self.shift.wrapping_add(1);
         }
         self.buckets.resize(self.bucket(time_ns) + 1, self.current);
+        let width_ns = (self.buckets.len() as u64).saturating_mul(self.resolution_ns());
+        self.end_ns = self.start_ns.saturating_add(width_ns);
     }
 }

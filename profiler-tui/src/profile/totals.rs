@@ -47,6 +47,8 @@ pub(super) struct Standing {
     pub(super) cut_short: u64,
     pub(super) start_ns: Option<u64>,
     pub(super) now_ns: u64,
+    /// The time of the latest change to the joint level of zones.
+    pub(super) memory_ns: u64,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

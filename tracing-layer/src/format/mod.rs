@@ -23,7 +23,7 @@ pub(crate) use encoder::Names;
 pub use encoder::{Encoder, ThreadEncoder};
 pub use event::{Event, Function, Measures, Name, Process};
 pub use reader::{BlockReader, ReadError};
-pub use slice::{Cursor, Edge, Run, Slice};
+pub use slice::{Cursor, Edge, Edges, Run, Slice};
 pub use state::{OpenSpan, OpenZone, ThreadState};
 pub use wire::Malformed;
 pub use writer::BlockWriter;

@@ -3,7 +3,7 @@
 use super::block::{Block, BlockHeader};
 use super::event::{Event, Function, Measures, Name, Process, op};
 use super::state::ThreadState;
-use super::wire::{Input, Malformed};
+use super::wire::{Input, Malformed, short_number};
 
 /// Limits on one block, so that a small one cannot unpack into much memory.
 const MAX_NAMES: u64 = 1 << 20;
@@ -48,6 +48,69 @@ pub struct Cursor {
 pub enum Edge {
     Enter(Name),
     Exit,
+}
+
+/// Gives [`Edge`]s with their times in few instructions, and moves its [`Cursor`] when dropped.
+/// It stops early near the end of a run, and at anything unusual or malformed.
+pub struct Edges<'run> {
+    op: u8,
+    time_ns: u64,
+    limit_ns: u64,
+    /// How many names there are whose index is one byte.
+    names: u8,
+    shape: &'run [u8],
+    numbers: &'run [u8],
+    cursor: &'run mut Cursor,
+}
+
+impl<'run> Edges<'run> {
+    /// Takes the next edge only if it is an exit, and gives its time.
+    #[inline(always)]
+    pub fn next_if_exit(&mut self) -> Option<u64> {
+        if self.op == op::EXIT { self.step(self.shape) } else { None }
+    }
+
+    /// Gives this edge's time, and reads ahead in what follows its `shape`.
+    #[inline(always)]
+    fn step(&mut self, shape: &'run [u8]) -> Option<u64> {
+        let (&next, shape) = shape.split_first()?;
+        let (mut later_ns, mut numbers) = (self.time_ns, self.numbers);
+        if next & op::LATER != 0 {
+            let (elapsed_ns, len) = short_number(*numbers.first_chunk()?)?;
+            (later_ns, numbers) = (later_ns.checked_add(elapsed_ns)?, numbers.get(len..)?);
+        }
+        // The edge before one that is too late is left to the cursor, which checks for damage.
+        if later_ns > self.limit_ns {
+            return None;
+        }
+        (self.op, self.shape, self.numbers) = (next & !op::LATER, shape, numbers);
+        Some(std::mem::replace(&mut self.time_ns, later_ns))
+    }
+}
+
+impl Iterator for Edges<'_> {
+    type Item = (u64, Edge);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.op != op::ENTER {
+            return Some((self.next_if_exit()?, Edge::Exit));
+        }
+        let (&name, shape) = self.shape.split_first().filter(|(name, _)| **name < self.names)?;
+        Some((self.step(shape)?, Edge::Enter(Name(name.into()))))
+    }
+}
+
+impl Drop for Edges<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        let cursor = &mut *self.cursor;
+        if self.shape.len() < cursor.shape.len() {
+            cursor.shape.at += cursor.shape.len() - self.shape.len();
+            cursor.numbers.at += cursor.numbers.len() - self.numbers.len();
+            (cursor.next_op, cursor.time_ns) = (Some(self.op), self.time_ns);
+        }
+    }
 }
 
 impl Slice {
@@ -209,26 +272,19 @@ impl Cursor {
         Ok(event)
     }
 
-    /// Reads the next event if it is a plain entry or exit, in few instructions. Otherwise, and
-    /// near the end of a run or anything malformed, it gives `None` and stays where it is.
+    /// Reads on for as long as events are plain entries and exits, no later than `limit_ns`.
     #[inline(always)]
-    pub fn read_edge(&mut self, slice: &Slice) -> Option<Edge> {
-        let data = &slice.data[..];
-        let shape = *data.get(self.shape.at..self.shape.end)?.first_chunk::<2>()?;
-        let (edge, next, shape_len) = match self.next_op? {
-            op::ENTER if shape[0] < 0x80 => {
-                (Edge::Enter(slice.name_at(shape[0].into()).ok()?), shape[1], 2)
-            }
-            op::EXIT => (Edge::Exit, shape[0], 1),
-            _ => return None,
-        };
-        let mut numbers = self.numbers;
-        let elapsed_ns = if next & op::LATER == 0 { 0 } else { numbers.mixed_number(data).ok()? };
-        self.time_ns =
-            self.time_ns.checked_add(elapsed_ns).filter(|&ns| ns <= slice.header.end_ns)?;
-        (self.next_op, self.numbers) = (Some(next & !op::LATER), numbers);
-        self.shape.at += shape_len;
-        Some(edge)
+    pub fn edges<'run>(&'run mut self, slice: &'run Slice, limit_ns: u64) -> Edges<'run> {
+        let rest = |input: Input| slice.data.get(input.at..input.end).unwrap_or_default();
+        Edges {
+            op: self.next_op.unwrap_or(u8::MAX),
+            time_ns: self.time_ns,
+            limit_ns: limit_ns.min(slice.header.end_ns),
+            names: slice.names.len().min(0x80) as u8,
+            shape: rest(self.shape),
+            numbers: rest(self.numbers),
+            cursor: self,
+        }
     }
 
     #[inline(always)]

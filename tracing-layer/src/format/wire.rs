@@ -1,6 +1,7 @@
 //! Varints and strings, the two things that payloads are made of.
 
 use std::fmt;
+use std::num::NonZeroU32;
 use std::ops::Range;
 
 /// A block whose checksum holds but whose content breaks the format.
@@ -117,6 +118,16 @@ pub(super) fn optional(value: Option<u64>) -> u64 {
     value.map_or(0, |value| value.saturating_add(1))
 }
 
+/// The number that ends within `bytes`, and its length. No branch depends on that length.
+#[inline(always)]
+pub(super) fn short_number(bytes: [u8; 4]) -> Option<(u64, usize)> {
+    let word = u32::from_le_bytes(bytes);
+    let ends = NonZeroU32::new(!word & 0x8080_8080)?;
+    let word = word & (ends.get() ^ (ends.get() - 1));
+    let pairs = word & 0x007f_007f | (word & 0x7f00_7f00) >> 1;
+    Some(((pairs & 0x3fff | pairs >> 16 << 14).into(), ends.trailing_zeros() as usize / 8 + 1))
+}
+
 /// A position in a payload. It holds no borrow, so a half-read run can be kept and cloned.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Input {
@@ -127,6 +138,11 @@ pub(super) struct Input {
 impl Input {
     pub(super) fn over(range: Range<usize>) -> Self {
         Self { at: range.start, end: range.end }
+    }
+
+    #[inline(always)]
+    pub(super) fn len(self) -> usize {
+        self.end.saturating_sub(self.at)
     }
 
     #[inline(always)]
@@ -143,8 +159,11 @@ impl Input {
 
     #[inline(always)]
     pub(super) fn number(&mut self, data: &[u8]) -> Result<u64, Malformed> {
-        let mut value = 0;
-        let mut shift = 0;
+        let first = self.byte(data)?;
+        if first < 0x80 {
+            return Ok(first.into());
+        }
+        let (mut value, mut shift) = (u64::from(first & 0x7f), 7);
         while shift < u64::BITS {
             let byte = self.byte(data)?;
             value |= u64::from(byte & 0x7f) << shift;
@@ -165,18 +184,12 @@ impl Input {
     /// Like [`number`](Self::number), for a field whose length a processor cannot predict.
     #[inline(always)]
     pub(super) fn mixed_number(&mut self, data: &[u8]) -> Result<u64, Malformed> {
-        let Some(&bytes) = data.get(self.at..).and_then(<[u8]>::first_chunk) else {
+        let bytes = data.get(self.at..).and_then(<[u8]>::first_chunk);
+        let Some((number, len)) = bytes.and_then(|&bytes| short_number(bytes)) else {
             return self.number(data);
         };
-        let word = u32::from_le_bytes(bytes);
-        let ends = !word & 0x8080_8080;
-        if ends == 0 {
-            return self.number(data);
-        }
-        self.at += (ends.trailing_zeros() as usize + 1) / 8;
-        let word = word & (ends ^ (ends - 1));
-        Ok((word & 0x7f | word >> 1 & 0x7f << 7 | word >> 2 & 0x7f << 14 | word >> 3 & 0x7f << 21)
-            .into())
+        self.at += len;
+        Ok(number)
     }
 
     /// How many of something follow, which must be no more than `limit`.

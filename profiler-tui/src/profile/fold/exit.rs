@@ -1,9 +1,11 @@
 //! Turns the end of a phase into a run, and adds that to the totals.
 
+use zonetop_layer::format::Measures;
+
 use super::spending::Share;
 use super::thread::{RECURSION_REACH, Thread};
 use crate::profile::totals::Totals;
-use crate::profile::{FunctionRun, Names, Observer, PhaseId, PhaseRun, ZoneFigures};
+use crate::profile::{FunctionRun, NameId, Names, Observer, PhaseId, PhaseRun, ZoneFigures};
 
 impl Thread {
     /// Ends the innermost phase now, if one is open.
@@ -30,6 +32,48 @@ impl Thread {
                 observer.phase(run);
             },
         );
+    }
+
+    /// Runs an inner phase from now to `end_ns` where no memory is measured. It holds no other, as
+    /// most do not, and so need never be on the stack.
+    #[inline(always)]
+    pub(super) fn run_leaf(
+        &mut self,
+        name: NameId,
+        (phase, reentrant): (PhaseId, bool),
+        end_ns: u64,
+        totals: &mut Totals,
+        observer: &mut impl Observer,
+    ) {
+        let (start_ns, end_ns) = (self.now_ns, end_ns.max(self.now_ns));
+        self.now_ns = end_ns;
+        let run = PhaseRun {
+            thread: self.id,
+            thread_name: &self.name,
+            measures: Measures { zones: false, heap: false, ..self.measures },
+            phase,
+            name: &totals.names[name],
+            depth: self.frames.len(),
+            function: self.functions.last().map(|function| &function.name),
+            opened: None,
+            start_ns,
+            end_ns,
+            self_ns: end_ns - start_ns,
+            zones: ZoneFigures::default(),
+            zones_given: false,
+            heap_total_bytes: 0,
+            heap_peak_bytes: 0,
+            unfinished: false,
+            reentrant,
+        };
+        if let Some(parent) = self.frames.last_mut() {
+            parent.children_ns = parent.children_ns.wrapping_add(run.self_ns);
+        }
+        if let Some(function) = self.functions.last() {
+            self.spending.add(function.first_share, Share::of(&run));
+        }
+        totals.phases.of(phase).add(&run);
+        observer.phase(&run);
     }
 
     /// Ends a function or an outermost phase.
@@ -113,9 +157,7 @@ impl Thread {
             reentrant: frame.reentrant,
         };
         if let Some(function) = self.functions.last() {
-            let peak_bytes = run.zones.peak_bytes.max(run.heap_peak_bytes);
-            let share = Share { phase: run.phase, self_ns: run.self_ns, peak_bytes };
-            self.spending.add(function.first_share, share);
+            self.spending.add(function.first_share, Share::of(&run));
         }
         match self.functions.split_last().filter(|_| MAY_END_FUNCTION && frame.opens_function) {
             None => show(&run, &[]),

@@ -2,32 +2,74 @@
 
 use super::Fold;
 use super::events::difference;
+use super::thread::Thread;
+use crate::profile::totals::Totals;
 use crate::profile::{Holder, NameId, Observer, Peak, ThreadId, ZoneChange};
 
-impl Fold {
-    #[inline]
+impl Thread {
+    /// The caller must then look for a new peak.
+    #[inline(always)]
     pub(super) fn resize_zone(
         &mut self,
-        slot: usize,
         index: usize,
-        used: u64,
-        reserved: u64,
+        [used, reserved]: [u64; 2],
+        totals: &mut Totals,
         observer: &mut impl Observer,
     ) {
-        let thread = &mut self.threads[slot];
-        let zone = &mut thread.zones[index];
+        let zone = &mut self.zones[index];
         let change = [difference(used, zone.used), difference(reserved, zone.reserved)];
         zone.reserved = reserved;
-        thread.resize_zone(index, used);
-        self.change_joint_level(slot, index, change, observer);
+        self.set_zone_size(index, used);
+        self.change_joint_level(index, change, totals, observer);
     }
 
-    #[inline]
-    pub(super) fn return_zone(&mut self, slot: usize, index: usize, observer: &mut impl Observer) {
-        self.resize_zone(slot, index, 0, 0, observer);
-        self.threads[slot].zones.remove(index);
+    #[inline(always)]
+    pub(super) fn return_zone(
+        &mut self,
+        index: usize,
+        totals: &mut Totals,
+        observer: &mut impl Observer,
+    ) {
+        self.resize_zone(index, [0, 0], totals, observer);
+        if index + 1 == self.zones.len() {
+            self.zones.pop();
+        } else {
+            self.zones.remove(index);
+        }
     }
 
+    #[inline(always)]
+    fn change_joint_level(
+        &mut self,
+        index: usize,
+        [used, reserved]: [i64; 2],
+        totals: &mut Totals,
+        observer: &mut impl Observer,
+    ) {
+        let zone = &self.zones[index];
+        if zone.lent {
+            return;
+        }
+        let Totals { memory, standing, names, .. } = totals;
+        let held = &mut self.held[zone.held];
+        held.bytes = held.bytes.saturating_add_signed(used);
+        let (name, held_bytes) = (held.name, held.bytes);
+        standing.memory_ns = standing.memory_ns.max(self.now_ns);
+        memory.change_zones(standing.memory_ns, held.series, used, reserved);
+        observer.zone(&ZoneChange {
+            thread: self.id,
+            time_ns: standing.memory_ns,
+            name,
+            zone: &names[name],
+            function: self.function().map(|name| &**name),
+            held_bytes,
+            used_bytes: memory.used.level(),
+            reserved_bytes: memory.reserved.level(),
+        });
+    }
+}
+
+impl Fold {
     #[cold]
     pub(super) fn inherit_zone(
         &mut self,
@@ -37,14 +79,12 @@ impl Fold {
         [used, reserved]: [u64; 2],
         observer: &mut impl Observer,
     ) {
-        let index = self.threads[slot].add_zone(number, name, used, &mut self.totals.memory);
-        self.threads[slot].zones[index].reserved = reserved;
-        self.change_joint_level(
-            slot,
-            index,
-            [difference(used, 0), difference(reserved, 0)],
-            observer,
-        );
+        let thread = &mut self.threads[slot];
+        let index = thread.add_zone(number, name, used, &mut self.totals.memory);
+        thread.zones[index].reserved = reserved;
+        let change = [difference(used, 0), difference(reserved, 0)];
+        thread.change_joint_level(index, change, &mut self.totals, observer);
+        self.note_level();
     }
 
     /// Takes a zone out of the joint level. Its old thread may still have growth to report.
@@ -55,42 +95,14 @@ impl Fold {
         number: u64,
         observer: &mut impl Observer,
     ) {
-        let Some(&slot) = self.slots.get(&lender) else { return };
-        let Some(index) = self.threads[slot].zone_index(number) else { return };
-        let zone = &self.threads[slot].zones[index];
-        let change = [difference(0, zone.used), difference(0, zone.reserved)];
-        self.change_joint_level(slot, index, change, observer);
-        self.threads[slot].zones[index].lent = true;
-    }
-
-    #[inline]
-    fn change_joint_level(
-        &mut self,
-        slot: usize,
-        index: usize,
-        [used, reserved]: [i64; 2],
-        observer: &mut impl Observer,
-    ) {
-        let (thread, memory) = (&mut self.threads[slot], &mut self.totals.memory);
-        if thread.zones[index].lent {
+        let Some(thread) = self.slots.get(&lender).map(|&slot| &mut self.threads[slot]) else {
             return;
-        }
-        let held = &mut thread.held[thread.zones[index].held];
-        held.bytes = held.bytes.saturating_add_signed(used);
-        let (name, held_bytes) = (held.name, held.bytes);
-        self.schedule.memory_ns = self.schedule.memory_ns.max(thread.now_ns);
-        memory.change_zones(self.schedule.memory_ns, held.series, used, reserved);
-        observer.zone(&ZoneChange {
-            thread: thread.id,
-            time_ns: self.schedule.memory_ns,
-            name,
-            zone: &self.totals.names[name],
-            function: thread.function().map(|name| &**name),
-            held_bytes,
-            used_bytes: memory.used.current().unwrap_or(0),
-            reserved_bytes: memory.reserved.current().unwrap_or(0),
-        });
-        self.note_level();
+        };
+        let Some(index) = thread.zone_index(number) else { return };
+        let zone = &thread.zones[index];
+        let change = [difference(0, zone.used), difference(0, zone.reserved)];
+        thread.change_joint_level(index, change, &mut self.totals, observer);
+        thread.zones[index].lent = true;
     }
 
     /// Takes the present level as the peak so far, once the recent peak has been cleared.
@@ -103,16 +115,17 @@ impl Fold {
 
     /// Dates the present level now, where a range starts.
     pub(in crate::profile) fn catch_up_memory(&mut self) {
-        self.schedule.memory_ns = self.schedule.memory_ns.max(self.totals.standing.now_ns);
+        let standing = &mut self.totals.standing;
+        standing.memory_ns = standing.memory_ns.max(standing.now_ns);
     }
 
     #[inline(never)]
-    fn note_peak(&mut self) {
+    pub(super) fn note_peak(&mut self) {
         let memory = &mut self.totals.memory;
         let peak = memory.recent_peak.get_or_insert_default();
-        peak.bytes = memory.used.current().unwrap_or(0);
-        peak.reserved_bytes = memory.reserved.current().unwrap_or(0);
-        peak.at_ns = self.schedule.memory_ns;
+        peak.bytes = memory.used.level();
+        peak.reserved_bytes = memory.reserved.level();
+        peak.at_ns = self.totals.standing.memory_ns;
         peak.holders.clear();
         for thread in &self.threads {
             peak.holders.extend(thread.held.iter().filter(|held| held.bytes > 0).map(|held| {

@@ -8,6 +8,7 @@ mod events;
 mod exit;
 mod intake;
 mod joint;
+mod rare;
 mod spending;
 mod thread;
 mod zones;
@@ -23,6 +24,7 @@ use zonetop_layer::format::{Cursor, Slice};
 use super::totals::Totals;
 use super::{Limit, NameId, Observer, ThreadId};
 pub(super) use bookmark::Bookmark;
+use events::Pause;
 use intake::Notice;
 use thread::Thread;
 
@@ -53,8 +55,6 @@ struct Schedule {
     streaming: HashMap<u64, u64>,
     newest_ns: u64,
     waiting_bytes: usize,
-    /// The time of the latest change to the joint level.
-    memory_ns: u64,
 }
 
 /// A thread's runs that are not folded yet.
@@ -128,14 +128,13 @@ impl Fold {
         while next_ns <= until_ns {
             // The runner-up is one of the two children of the heap's root.
             let rival = self.ready.as_slice().iter().skip(1).take(2).max().filter(|_| interleave);
-            let has_rival = rival.is_some();
             let limit_ns = match rival {
                 Some(&Reverse((rival_ns, rival))) => {
                     until_ns.min(rival_ns.saturating_sub(u64::from(rival < slot)))
                 }
                 None => until_ns,
             };
-            match self.fold_lane(&mut lanes[slot], slot, limit_ns, has_rival, observer) {
+            match self.fold_lane(&mut lanes[slot], slot, limit_ns, interleave, observer) {
                 Some(later_ns) => {
                     self.ready.peek_mut().into_iter().for_each(|mut top| top.0.0 = later_ns)
                 }
@@ -171,30 +170,30 @@ impl Fold {
                     Err(_) => self.totals.standing.health.add_damage(slice.payload_bytes() as u64),
                 }
             }
-            while let Some(time_ns) = cursor.time_ns() {
-                if time_ns > limit_ns {
-                    return Some(time_ns);
-                }
-                if !interleave {
-                    self.threads[slot].fold_phases(
-                        cursor,
-                        source,
-                        limit_ns,
-                        &mut self.totals,
-                        observer,
-                    );
-                }
-                let Some(time_ns) = cursor.time_ns().filter(|&time_ns| time_ns <= limit_ns) else {
-                    continue;
+            loop {
+                let (thread, totals) = (&mut self.threads[slot], &mut self.totals);
+                let pause = if interleave {
+                    thread.fold_events(cursor, source, limit_ns, totals, observer)
+                } else {
+                    thread.fold_phases(cursor, source, limit_ns, totals, observer)
                 };
-                match cursor.read(slice) {
-                    Ok(event) => {
-                        if let Err(limit) = self.apply(slot, time_ns, event, names, observer) {
+                match pause {
+                    Pause::Until(time_ns) => return Some(time_ns),
+                    Pause::RunEnd => break,
+                    Pause::Malformed => {
+                        totals.standing.health.add_damage(slice.payload_bytes() as u64)
+                    }
+                    Pause::NewPeak => self.note_peak(),
+                    Pause::Rare(event) => {
+                        if let Err(limit) = self.apply_rare(slot, event, names, observer) {
                             self.abandon(slot, limit, observer);
                             break;
                         }
                     }
-                    Err(_) => self.totals.standing.health.add_damage(slice.payload_bytes() as u64),
+                    Pause::Exceeded(limit) => {
+                        self.abandon(slot, limit, observer);
+                        break;
+                    }
                 }
             }
             lane.runs.pop_front();

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::profile::PhaseId;
+use crate::profile::{PhaseId, PhaseRun};
 
 /// Further phases of one function are left out.
 const MAX_PHASES: usize = 256;
@@ -22,6 +22,14 @@ pub(in crate::profile) struct Share {
     pub(in crate::profile) phase: PhaseId,
     pub(in crate::profile) self_ns: u64,
     pub(in crate::profile) peak_bytes: u64,
+}
+
+impl Share {
+    #[inline(always)]
+    pub(super) fn of(run: &PhaseRun<'_>) -> Self {
+        let peak_bytes = run.zones.peak_bytes.max(run.heap_peak_bytes);
+        Self { phase: run.phase, self_ns: run.self_ns, peak_bytes }
+    }
 }
 
 impl Spending {

@@ -105,11 +105,24 @@ impl Thread {
 
     #[inline(always)]
     pub(super) fn enter(&mut self, name: NameId, tree: &mut PhaseTree) -> PhaseId {
+        let node = self.node_for(name, tree);
+        self.push_frame(name, node);
+        node.0
+    }
+
+    /// The node of a phase that starts now, and whether an enclosing phase has it too.
+    #[inline(always)]
+    pub(super) fn node_for(&mut self, name: NameId, tree: &mut PhaseTree) -> (PhaseId, bool) {
         let known = tree
             .child_after(self.entered_last, self.phase(), name)
             .filter(|_| self.frames.len() < LITERAL_DEPTH);
-        let (phase, reentrant) =
-            known.map_or_else(|| self.place(name, tree), |phase| (phase, false));
+        let node = known.map_or_else(|| self.place(name, tree), |phase| (phase, false));
+        self.entered_last = node.0;
+        node
+    }
+
+    #[inline(always)]
+    pub(super) fn push_frame(&mut self, name: NameId, (phase, reentrant): (PhaseId, bool)) {
         self.frames.push(Frame {
             phase,
             name,
@@ -129,9 +142,7 @@ impl Thread {
             heap_highest: self.heap_level,
             heap_total_at_start: self.heap_total,
         });
-        self.entered_last = phase;
         self.next_serial = self.next_serial.wrapping_add(1);
-        phase
     }
 
     #[inline(always)]
@@ -139,7 +150,7 @@ impl Thread {
         observer.step(self.id, self.now_ns, Step::Enter { name, text: &names[name] });
     }
 
-    /// The node for a phase that is new or very deep, and whether an enclosing phase has it too.
+    /// For a phase that is new or very deep.
     #[cold]
     fn place(&self, name: NameId, tree: &mut PhaseTree) -> (PhaseId, bool) {
         let namesake =

@@ -34,13 +34,16 @@ pub(super) struct Held {
 }
 
 impl Thread {
-    #[inline]
+    #[inline(always)]
     pub(super) fn zone_index(&self, number: u64) -> Option<usize> {
+        if self.zones.last()?.number == number {
+            return Some(self.zones.len() - 1);
+        }
         self.zones.binary_search_by_key(&number, |zone| zone.number).ok()
     }
 
     /// Adds a zone that holds `inherited` bytes, none of them allocated by the open phases.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_zone(
         &mut self,
         number: u64,
@@ -69,6 +72,10 @@ impl Thread {
             inherited,
             baselines,
         };
+        if self.zones.last().is_none_or(|newest| newest.number < number) {
+            self.zones.push(zone);
+            return self.zones.len() - 1;
+        }
         let index = self.zones.partition_point(|zone| zone.number < number);
         self.zones.insert(index, zone);
         index
@@ -89,8 +96,8 @@ impl Thread {
         self.held.len() - 1
     }
 
-    #[inline]
-    pub(super) fn resize_zone(&mut self, index: usize, used: u64) {
+    #[inline(always)]
+    pub(super) fn set_zone_size(&mut self, index: usize, used: u64) {
         let before = self.zones[index].used;
         let has_younger_frames =
             self.frames.last().is_some_and(|top| top.serial >= self.zones[index].first_serial);

@@ -41,6 +41,19 @@ pub enum FunctionOrder {
     PeakPerSize,
 }
 
+/// An order, and which end of it comes first. A [`FunctionOrder`] alone puts the costliest first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct FunctionSort {
+    pub order: FunctionOrder,
+    pub is_inverted: bool,
+}
+
+impl From<FunctionOrder> for FunctionSort {
+    fn from(order: FunctionOrder) -> Self {
+        Self { order, is_inverted: false }
+    }
+}
+
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Costs {
     size: Option<u64>,

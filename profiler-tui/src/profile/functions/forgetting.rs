@@ -42,8 +42,8 @@ impl Functions {
     #[cold]
     fn costliest(&self, room: usize) -> (Table, u64) {
         let (mut kept, mut count) = (Table::default(), 0);
-        let mut rankings =
-            FunctionOrder::ALL.map(|order| Ranking::new(order, room / FunctionOrder::ALL.len()));
+        let mut rankings = FunctionOrder::ALL
+            .map(|order| Ranking::new(order.into(), room / FunctionOrder::ALL.len()));
         let mut offer = |name: &str, costs: &Costs| {
             count += 1;
             rankings.iter_mut().for_each(|ranking| ranking.offer(name, costs, || true));

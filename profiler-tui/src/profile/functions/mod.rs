@@ -20,7 +20,7 @@ use zonetop_layer::format::Measures;
 
 use super::{Archive, PhaseRun, Stored};
 use costs::Costs;
-pub use costs::{FunctionOrder, FunctionRow};
+pub use costs::{FunctionOrder, FunctionRow, FunctionSort};
 use page::{PAGE_ROWS, Page};
 use ranking::Ranking;
 pub(super) use search::Search;
@@ -68,7 +68,7 @@ pub(super) enum Keeping {
 struct Batch {
     text: String,
     /// Each name's place in `text` and its hash.
-    runs: Vec<(Range<usize>, u32, Costs)>,
+    runs: Vec<(Range<usize>, u64, Costs)>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -255,12 +255,12 @@ impl Functions {
     pub(super) fn top(
         &self,
         open: &Table,
-        (order, top): (FunctionOrder, usize),
+        (sort, top): (FunctionSort, usize),
         search: &Search,
         keep: impl Fn(&str) -> bool,
         everywhere: Measures,
     ) -> Vec<FunctionRow> {
-        let ranking = self.rank(open, Ranking::new(order, top), search, keep);
+        let ranking = self.rank(open, Ranking::new(sort, top), search, keep);
         ranking.into_rows().map(|(name, costs)| costs.row(name, everywhere)).collect()
     }
 

@@ -14,8 +14,8 @@ pub(super) const PAGE_ROWS: usize = 128;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Page {
-    /// The highest cost of any row, in each order.
-    highest: [u64; FunctionOrder::ALL.len()],
+    /// The lowest and the highest cost of any row, in each order.
+    bounds: [[u64; 2]; FunctionOrder::ALL.len()],
     pub(super) first_ns: u64,
     /// A bit for each row whose name is in other volumes too.
     pub(super) recurring: u128,
@@ -35,12 +35,13 @@ impl Page {
     pub(super) fn pack(table: &Table, rows: Range<usize>, recurring: u128) -> Self {
         let rows = || rows.clone().map(|row| table.row(row));
         let first_ns = rows().map(|(_, costs)| costs.first_ns).min().unwrap_or(0);
-        let mut highest = [0; FunctionOrder::ALL.len()];
+        let mut bounds = [[u64::MAX, 0]; FunctionOrder::ALL.len()];
         let mut text = String::with_capacity(PAGE_ROWS * 64);
         let (mut name_lens, mut packed) = (Vec::new(), Vec::with_capacity(PAGE_ROWS * 32));
         for (name, costs) in rows() {
             for order in FunctionOrder::ALL {
-                highest[order as usize] = highest[order as usize].max(costs.cost(order));
+                let ([lowest, highest], cost) = (bounds[order as usize], costs.cost(order));
+                bounds[order as usize] = [lowest.min(cost), highest.max(cost)];
             }
             text.push_str(name);
             let mut costs = *costs;
@@ -50,11 +51,11 @@ impl Page {
             packed = postcard::to_extend(&costs, packed).unwrap_or_default();
         }
         let stored = Stored::pack(&(&text, Bytes(&name_lens), Bytes(&packed)));
-        Self { highest, first_ns, recurring, trigrams: Trigrams::of(&text), stored }
+        Self { bounds, first_ns, recurring, trigrams: Trigrams::of(&text), stored }
     }
 
-    pub(super) fn highest(&self, order: FunctionOrder) -> u64 {
-        self.highest[order as usize]
+    pub(super) fn bounds(&self, order: FunctionOrder) -> [u64; 2] {
+        self.bounds[order as usize]
     }
 
     pub(super) fn recurs(&self, row: usize) -> bool {

@@ -4,15 +4,16 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::Functions;
-use super::costs::{Costs, FunctionOrder};
+use super::costs::{Costs, FunctionSort};
+use super::page::Page;
 use super::search::Search;
 use super::table::{Key, Table};
 
-/// The costliest come first, and on a tie the earliest.
-type Rank = (Reverse<u64>, u64);
+/// The lowest comes first: a place by cost, and for a tie the time.
+type Rank = (u64, u64);
 
 pub(super) struct Ranking {
-    order: FunctionOrder,
+    sort: FunctionSort,
     top: usize,
     rows: Vec<(Rank, String, Costs)>,
     /// Whatever ranks after this is out.
@@ -20,8 +21,19 @@ pub(super) struct Ranking {
 }
 
 impl Ranking {
-    pub(super) fn new(order: FunctionOrder, top: usize) -> Self {
-        Self { order, top, rows: Vec::new(), bar: None }
+    pub(super) fn new(sort: FunctionSort, top: usize) -> Self {
+        Self { sort, top, rows: Vec::new(), bar: None }
+    }
+
+    #[inline]
+    fn place(&self, cost: u64) -> u64 {
+        if self.sort.is_inverted { cost } else { !cost }
+    }
+
+    /// No row of the page ranks before this.
+    fn best_in(&self, page: &Page) -> Rank {
+        let [lowest, highest] = page.bounds(self.sort.order);
+        (self.place(lowest).min(self.place(highest)), page.first_ns)
     }
 
     #[inline]
@@ -32,7 +44,7 @@ impl Ranking {
     /// `keep` is asked only if the cost could place the row.
     #[inline]
     pub(super) fn offer(&mut self, name: &str, costs: &Costs, keep: impl FnOnce() -> bool) {
-        let rank = (Reverse(costs.cost(self.order)), costs.first_ns);
+        let rank = (self.place(costs.cost(self.sort.order)), costs.first_ns);
         if self.admits(rank) && keep() {
             self.rows.push((rank, name.to_owned(), *costs));
             if self.rows.len() > self.top.saturating_add(self.top / 4) {
@@ -81,9 +93,7 @@ impl Functions {
             .filter(|page| page.recurring != u128::MAX && search.may_be_in(&page.trigrams))
             .collect();
         let mut best_first: BinaryHeap<_> = (pages.iter().enumerate())
-            .map(|(index, page)| {
-                Reverse(((Reverse(page.highest(ranking.order)), page.first_ns), index))
-            })
+            .map(|(index, page)| Reverse((ranking.best_in(page), index)))
             .collect();
         while let Some(Reverse((_, index))) =
             best_first.pop().filter(|best| ranking.admits(best.0.0))

@@ -13,7 +13,8 @@ use super::costs::Costs;
 #[derive(Clone, Copy)]
 pub(super) struct Key<'name> {
     pub(super) name: &'name str,
-    pub(super) hash: u32,
+    /// Only the low half is used. A narrower field would stall every copy of the key.
+    pub(super) hash: u64,
 }
 
 #[derive(Clone, Default)]
@@ -32,19 +33,21 @@ impl<'name> Key<'name> {
     #[inline]
     pub(super) fn of(name: &'name str) -> Self {
         static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
-        Self { name, hash: HASHER.hash_one(name) as u32 }
+        Self { name, hash: HASHER.hash_one(name) }
     }
 }
 
 impl HashIndex {
     #[inline]
-    pub(super) fn find(&self, hash: u32, mut is_it: impl FnMut(usize) -> bool) -> Option<usize> {
+    pub(super) fn find(&self, hash: u64, mut is_it: impl FnMut(usize) -> bool) -> Option<usize> {
+        let hash = hash as u32;
         let found = self.0.find(widen(hash), |&(known, row)| known == hash && is_it(row as usize));
         found.map(|&(_, row)| row as usize)
     }
 
     #[inline]
-    pub(super) fn insert(&mut self, hash: u32, row: usize) {
+    pub(super) fn insert(&mut self, hash: u64, row: usize) {
+        let hash = hash as u32;
         self.0.insert_unique(widen(hash), (hash, row as u32), |&(hash, _)| widen(hash));
     }
 }

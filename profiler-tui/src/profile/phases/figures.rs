@@ -135,7 +135,6 @@ impl Figures {
         if !run.reentrant {
             self.time_ns = self.time_ns.saturating_add(run.time_ns());
         }
-        self.times.add(run.time_ns());
         self.slowest.offer(run.time_ns(), run);
         let once = |figure| if run.reentrant { 0 } else { figure };
         if run.measures.zones || run.zones_given {
@@ -152,6 +151,7 @@ impl Figures {
                 self.heap_total_bytes.saturating_add(once(run.heap_total_bytes));
             self.heap_peak.offer(run.heap_peak_bytes, run);
         }
+        self.times.add(run.time_ns());
     }
 
     pub(in crate::profile) fn add_to_counter(&mut self, name: NameId, value: i64) {
