@@ -11,7 +11,8 @@ use foldhash::HashMap;
 
 use crate::clock::Ticker;
 use crate::collect::{self, Outcome, Sink};
-use crate::record::raw::{RawBlock, Shared};
+use crate::record::handover::RawBlock;
+use crate::record::raw::Shared;
 use crate::{heap, record, warn};
 
 /// In place of a session's number.

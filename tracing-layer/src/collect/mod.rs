@@ -14,7 +14,7 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
 use crate::clock::{Interval, Moment, Ticker};
 use crate::format::{Block, Encoder, Event};
-use crate::record::raw::RawBlock;
+use crate::record::handover::RawBlock;
 use crate::session::Message;
 use host::ResidentMemory;
 use names::StaticNames;
@@ -23,8 +23,9 @@ use transcriber::{Round, Transcriber};
 
 /// The longest that an event waits to be written.
 pub(crate) const ROUND: Duration = Duration::from_millis(20);
-/// Busy threads cause rounds sooner; their events are gathered into blocks of about this many.
-const BLOCK_EVENTS: u64 = 50_000;
+/// Busy threads cause rounds sooner, and a block is written once it has this many events. Larger
+/// ones would compress no better, and leave a reader more to do after the program ends.
+const BLOCK_EVENTS: u64 = 8_000;
 /// How often a block is written though nothing has happened, so that readers see time pass.
 const HEARTBEAT_NS: u64 = 35_000_000;
 const IDLE_HEARTBEAT_NS: u64 = 250_000_000;

@@ -1,9 +1,8 @@
 //! Turns one thread's raw records into events.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam_channel::Sender;
 
@@ -11,7 +10,8 @@ use super::names::{StaticNames, static_text};
 use crate::clock::Interval;
 use crate::format::{Event, Function, ThreadEncoder};
 use crate::heap::HeapReading;
-use crate::record::raw::{BLOCK_WORDS, NO_SIZE, RawBlock, Shared, TAG_BITS, tag};
+use crate::record::handover::{RawBlock, Reader, Stop};
+use crate::record::raw::{BLOCK_WORDS, NO_SIZE, Shared, TAG_BITS, tag};
 use crate::session::lock;
 
 /// Shorter gaps between the CPU clock and the wall clock are noise in reading them.
@@ -34,94 +34,105 @@ pub(super) struct Round<'collector> {
 
 pub(super) struct Transcriber {
     shared: Arc<Shared>,
-    blocks: VecDeque<RawBlock>,
-    /// The next word of the first block, and the position of that block's start.
-    next: usize,
-    base: u64,
+    reader: Reader,
+    progress: Progress,
+}
+
+/// What the records so far have said.
+#[derive(Default)]
+struct Progress {
     heap: HeapReading,
     /// The wall clock less the thread's CPU clock, when last reported.
     off_cpu_ns: Option<u64>,
     text: Vec<[u8; 8]>,
 }
 
-/// Why reading a block stopped.
-enum Stop {
-    UpToDate,
-    /// The next record belongs to a later round.
+/// Why no more records are read in this round.
+enum Last {
+    /// The next one belongs to a later round.
     Future,
-    NextBlock,
     ThreadEnd,
 }
 
 impl Transcriber {
     pub(super) fn new(shared: Arc<Shared>, first: RawBlock) -> Self {
-        let (blocks, heap) = (VecDeque::from([first]), HeapReading::default());
-        Self { shared, blocks, next: 0, base: 0, heap, off_cpu_ns: None, text: Vec::new() }
+        Self { shared, reader: Reader::new(first), progress: Progress::default() }
     }
 
     pub(super) fn queue(&mut self, block: RawBlock) {
-        self.blocks.push_back(block);
+        self.reader.queue(block);
     }
 
     /// Transcribes the round's records, and says whether the thread lives on.
     pub(super) fn transcribe(&mut self, mut output: ThreadEncoder, round: &mut Round) -> bool {
-        let position = self.shared.position.load(Acquire);
-        round.dormant &= position == self.base + self.next as u64;
-        while let Some(block) = self.blocks.pop_front() {
-            let end = ((position - self.base) as usize).min(block.len());
-            match self.read_block(&block[..end], &mut output, round) {
-                Stop::NextBlock => {
-                    self.base += std::mem::take(&mut self.next) as u64;
-                    if block.len() == BLOCK_WORDS {
-                        let _ = round.recycle.try_send(block);
-                    }
-                    continue;
-                }
-                Stop::ThreadEnd => return false,
-                Stop::UpToDate if !round.dormant => {
-                    self.sample(position, &mut output, round.interval.end.ns)
-                }
-                Stop::UpToDate | Stop::Future => {}
+        let (position, recycle) = (&self.shared.position, round.recycle);
+        let stop = self.reader.read(
+            position,
+            |unread| {
+                round.dormant = false;
+                let mut words = Words(unread);
+                let last = self.progress.read(&mut words, &mut output, round);
+                *unread = words.0;
+                last
+            },
+            |block| _ = (block.len() == BLOCK_WORDS).then(|| recycle.try_send(block)),
+        );
+        match stop {
+            Stop::Asked(Last::ThreadEnd) => return false,
+            Stop::UpToDate(position) if !round.dormant => {
+                self.sample(position, &mut output, round.interval.end.ns)
             }
-            self.blocks.push_front(block);
-            break;
+            _ => {}
         }
         true
     }
 
-    fn read_block(
+    /// Reports what the thread has allocated since its last record, in case it never writes another.
+    fn sample(&mut self, position: u64, output: &mut ThreadEncoder, time: u64) {
+        let shared = &*self.shared;
+        // The meter of an adopted zone shows another thread's work.
+        let also = || (shared.heap.read(), lock(&shared.adopted).clone());
+        let Some((sizes, (heap, adopted))) =
+            shared.growing.sample(&shared.position, position, also)
+        else {
+            return;
+        };
+        for [zone, used, reserved] in sizes {
+            let used = adopted.iter().find(|gone| gone.0 == zone).map_or(used, |gone| gone.1);
+            let state = output.state();
+            if state.zone_index(zone).is_some_and(|index| state.zones[index].used < used) {
+                output.event(time, Event::ZoneSize { zone, used, reserved });
+            }
+        }
+        if heap.traffic() != self.progress.heap.traffic() {
+            output.event(time, self.progress.heap_event(heap));
+        }
+    }
+}
+
+impl Progress {
+    /// Takes a batch of common records, or one other.
+    fn read(
         &mut self,
-        block: &[AtomicU64],
+        words: &mut Words,
         output: &mut ThreadEncoder,
         round: &mut Round,
-    ) -> Stop {
-        let mut words = Words(&block[self.next..]);
-        let stop = loop {
-            let Some(first) = words.0.first().map(|word| word.load(Relaxed)) else {
-                break Stop::UpToDate;
-            };
-            let (ticks, tag) = (first >> TAG_BITS, first % (1 << TAG_BITS));
-            if ticks > round.interval.end.ticks {
-                break Stop::Future;
-            }
-            let time = round.interval.ns(ticks);
-            if is_common(tag) {
-                common_events(&mut words, time, output, round);
-                continue;
-            }
-            words.take::<1>();
-            if tag == tag::NEXT_BLOCK {
-                break Stop::NextBlock;
-            }
-            if let Some(event) = self.rare_event(tag, time, &mut words, output, round) {
-                output.event(time, event);
-            }
-            if tag == tag::THREAD_END {
-                break Stop::ThreadEnd;
-            }
-        };
-        self.next = block.len() - words.0.len();
-        stop
+    ) -> Option<Last> {
+        let first = words.0[0].load(Relaxed);
+        let (ticks, tag) = (first >> TAG_BITS, first % (1 << TAG_BITS));
+        if ticks > round.interval.end.ticks {
+            return Some(Last::Future);
+        }
+        let time = round.interval.ns(ticks);
+        if is_common(tag) {
+            common_events(words, time, output, round);
+            return None;
+        }
+        words.take::<1>();
+        if let Some(event) = self.rare_event(tag, time, words, output, round) {
+            output.event(time, event);
+        }
+        (tag == tag::THREAD_END).then_some(Last::ThreadEnd)
     }
 
     fn rare_event(
@@ -195,28 +206,6 @@ impl Transcriber {
                 return None;
             }
         })
-    }
-
-    /// Reports what the thread has allocated since its last record, in case it never writes another.
-    fn sample(&mut self, position: u64, output: &mut ThreadEncoder, time: u64) {
-        let growing = &self.shared.growing[..self.shared.growing_count.load(Acquire)];
-        let sizes: Vec<_> = growing.iter().map(|entry| entry.read().0).collect();
-        let heap = self.shared.heap.read();
-        // The meter of an adopted zone shows another thread's work.
-        let adopted = lock(&self.shared.adopted).clone();
-        if self.shared.position.load(Acquire) != position {
-            return;
-        }
-        for [zone, used, reserved] in sizes {
-            let used = adopted.iter().find(|gone| gone.0 == zone).map_or(used, |gone| gone.1);
-            let state = output.state();
-            if state.zone_index(zone).is_some_and(|index| state.zones[index].used < used) {
-                output.event(time, Event::ZoneSize { zone, used, reserved });
-            }
-        }
-        if heap.traffic() != self.heap.traffic() {
-            output.event(time, self.heap_event(heap));
-        }
     }
 
     fn heap_event(&mut self, now: HeapReading) -> Event<'static> {

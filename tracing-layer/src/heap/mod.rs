@@ -1,10 +1,14 @@
 //! Attributes ordinary allocations to the phases that make them.
 
+mod chunks;
+
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ptr;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+pub(crate) use chunks::settle_doubtful_block;
 
 thread_local! {
     /// Null while the thread is not recorded, and while it allocates for the profiler itself.
@@ -42,7 +46,8 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Heap<A> {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promises carry over.
-        counted(unsafe { self.0.alloc(layout) }, layout.size(), 0)
+        let block = unsafe { self.0.alloc(layout) };
+        if chunks::defers(block, layout) { block } else { counted(block, layout.size(), 0) }
     }
 
     #[inline]
@@ -59,7 +64,9 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Heap<A> {
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        with_counters(|counters| add(&counters.freed, layout.size()));
+        if !chunks::was_left_out(block, layout) {
+            with_counters(|counters| add(&counters.freed, layout.size()));
+        }
         // SAFETY: the caller's promises carry over.
         unsafe { self.0.dealloc(block, layout) }
     }

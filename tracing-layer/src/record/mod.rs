@@ -1,5 +1,6 @@
 //! The hot path: what a thread of the profiled program does for each span and zone.
 
+pub(crate) mod handover;
 mod phases;
 pub(crate) mod raw;
 mod zones;
@@ -16,7 +17,7 @@ use crate::session::{self, Link};
 use crate::spans::FunctionKey;
 use phases::Entered;
 use raw::{RawWriter, tag};
-pub(crate) use zones::{Meter, ZoneBytes, ZoneTicket};
+pub(crate) use zones::{ZoneBytes, ZoneTicket};
 
 /// The stamp of every thread that is not recorded.
 const UNRECORDED: u64 = 1;
@@ -175,7 +176,7 @@ impl Recorder {
     #[inline(always)]
     fn has_changes(&self, panicking: bool) -> bool {
         let shared = &*self.writer.shared;
-        shared.growing_count.load(Relaxed) != 0
+        !shared.growing.is_empty()
             || shared.any_adopted.load(Relaxed)
             || shared.heap.traffic() != self.heap_traffic
             || panicking != self.unwinding
@@ -183,7 +184,7 @@ impl Recorder {
 
     #[inline(never)]
     fn settle_changes(&mut self, ticks: u64) {
-        self.settle_growing_zones(ticks);
+        self.writer.write_growing_zones(ticks);
         if self.writer.shared.any_adopted.load(Relaxed) {
             self.release_adopted_zones(ticks);
         }

@@ -1,36 +1,26 @@
-//! The hand-over from a recorded thread to the collector.
-//!
-//! A thread sends each block down the channel when it *starts* it, then fills it and publishes its
-//! position after every record. So the collector can read the last events of a thread that is stuck,
-//! and the thread never takes a lock. All shared words are atomics.
+//! The records that a thread writes for the collector.
 
 use std::ptr;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
-use super::Meter;
+use super::handover::{GrowingZones, Position, Writer, empty_block};
 use crate::heap::{self, HeapCounters};
-use crate::session::{Link, Message};
-
-pub(crate) type RawBlock = Arc<[AtomicU64]>;
+use crate::session::{Link, Message, lock};
 
 /// Blocks double up to this size, so a thread that records little costs little.
 pub(crate) const BLOCK_WORDS: usize = 32 << 10;
 const FIRST_BLOCK_WORDS: usize = 512;
-const PREFETCH_WORDS: usize = 128;
 pub(crate) const TAG_BITS: u32 = 5;
 /// In place of ticks: at the time of the thread's previous record.
 pub(crate) const UNTIMED: u64 = 0;
 /// In place of a function's size.
 pub(crate) const NO_SIZE: u64 = u64::MAX;
-pub(crate) const GROWING_ZONES: usize = 16;
 
 /// A record is a word of ticks and tag, then the words listed here. A name is the address and length
 /// of a `&'static str`, a span the number of its call site, a text its length and bytes.
 pub(crate) mod tag {
-    /// The next record is in the thread's next block.
-    pub const NEXT_BLOCK: u64 = 0;
     /// span
     pub const ENTER: u64 = 1;
     /// span
@@ -67,52 +57,18 @@ pub(crate) mod tag {
 pub(crate) struct Shared {
     pub(crate) thread: u64,
     pub(crate) any_adopted: AtomicBool,
-    /// The words written in all the thread's blocks.
-    pub(crate) position: AtomicU64,
+    pub(crate) position: Position,
     pub(crate) heap: HeapCounters,
-    /// The zones that have grown since their size was last recorded. The count is cleared before
-    /// the position moves, and entries are reused only after, so a reader that finds the position
-    /// unmoved has read entries that belong there.
-    pub(crate) growing_count: AtomicUsize,
-    pub(crate) growing: [GrowingZone; GROWING_ZONES],
+    pub(crate) growing: GrowingZones,
     /// Zones that other threads have taken over, and the size of each at that moment.
     pub(crate) adopted: Mutex<Vec<(u64, u64)>>,
     pub(crate) name: String,
 }
 
-pub(crate) struct GrowingZone {
-    zone: AtomicU64,
-    meter: AtomicPtr<Meter>,
-    reserved: AtomicU64,
-}
-
-impl Default for GrowingZone {
-    fn default() -> Self {
-        static UNUSED: Meter = Meter { size: AtomicUsize::new(0), limit: AtomicUsize::new(0) };
-        let meter = AtomicPtr::new(ptr::from_ref(&UNUSED).cast_mut());
-        Self { zone: AtomicU64::new(0), meter, reserved: AtomicU64::new(0) }
-    }
-}
-
-impl GrowingZone {
-    #[inline(always)]
-    pub(super) fn set(&self, zone: u64, meter: &'static Meter, reserved: u64) {
-        self.zone.store(zone, Release);
-        self.meter.store(ptr::from_ref(meter).cast_mut(), Release);
-        self.reserved.store(reserved, Release);
-    }
-
-    #[inline(always)]
-    pub(super) fn zone(&self) -> u64 {
-        self.zone.load(Acquire)
-    }
-
-    /// The fields of a `ZONE_SIZE` record, and the meter that the size came from.
-    #[inline(always)]
-    pub(crate) fn read(&self) -> ([u64; 3], &'static Meter) {
-        // SAFETY: the pointer always comes from a static reference.
-        let meter = unsafe { &*self.meter.load(Acquire) };
-        ([self.zone(), meter.size.load(Acquire) as u64, self.reserved.load(Acquire)], meter)
+impl Shared {
+    #[cold]
+    pub(crate) fn size_when_adopted(&self, zone: u64) -> Option<u64> {
+        lock(&self.adopted).iter().find_map(|&(number, used)| (number == zone).then_some(used))
     }
 }
 
@@ -120,29 +76,37 @@ impl GrowingZone {
 pub(super) struct RawWriter {
     pub(super) link: Arc<Link>,
     pub(super) shared: Arc<Shared>,
-    block: RawBlock,
-    next: usize,
-    /// The position of the block's first word.
-    base: u64,
+    words: Writer,
 }
 
 impl RawWriter {
     pub(super) fn new(link: Arc<Link>, shared: Arc<Shared>) -> Self {
         let block = empty_block(FIRST_BLOCK_WORDS);
         link.send(Message::Thread(shared.clone(), block.clone()));
-        Self { link, shared, block, next: 0, base: 0 }
+        Self { link, shared, words: Writer::new(block) }
     }
 
-    /// One word always stays free for `NEXT_BLOCK`.
     #[inline(always)]
     pub(super) fn has_room(&self, words: usize) -> bool {
-        self.next + words < self.block.len()
+        self.words.has_room(words)
     }
 
     #[inline(always)]
     pub(super) fn write<const N: usize>(&mut self, tag: u64, ticks: u64, fields: [u64; N]) {
         self.make_room(1 + N);
         self.write_in_room(tag, ticks, fields);
+    }
+
+    /// Records the size of each growing zone, and stops its meter.
+    #[inline(always)]
+    pub(super) fn write_growing_zones(&mut self, ticks: u64) {
+        // SAFETY: `self` keeps it alive, and only `self.words` is changed meanwhile.
+        let shared = unsafe { &*Arc::as_ptr(&self.shared) };
+        for [zone, used, reserved] in shared.growing.take() {
+            // An adopter says so before it touches the meter, so this order cannot miss it.
+            let adopted = shared.any_adopted.load(Acquire).then(|| shared.size_when_adopted(zone));
+            self.write(tag::ZONE_SIZE, ticks, [zone, adopted.flatten().unwrap_or(used), reserved]);
+        }
     }
 
     /// The caller has made sure of [room](Self::has_room).
@@ -189,46 +153,31 @@ impl RawWriter {
         extra: usize,
         write_extra: impl FnOnce(&[AtomicU64]),
     ) {
-        let (start, end) = (self.next, self.next + 1 + N + extra);
-        let (words, position) = (&self.block[start..end], &self.shared.position);
-        let published = self.base + end as u64;
-        self.next = end;
-        prefetch_for_writing(words.as_ptr().wrapping_add(PREFETCH_WORDS));
-        words[0].store(ticks << TAG_BITS | tag, Relaxed);
-        for (word, field) in words[1..].iter().zip(fields) {
-            word.store(field, Relaxed);
-        }
-        write_extra(&words[1 + N..]);
-        position.store(published, Release);
+        self.words.write(
+            &self.shared.position,
+            1 + N + extra,
+            #[inline(always)]
+            |words| {
+                words[0].store(ticks << TAG_BITS | tag, Relaxed);
+                for (word, field) in words[1..].iter().zip(fields) {
+                    word.store(field, Relaxed);
+                }
+                write_extra(&words[1 + N..]);
+            },
+        );
     }
 
     #[cold]
     #[inline(never)]
     fn next_block(&mut self, record_words: usize) {
         heap::untracked(|| {
-            let words = (self.block.len() * 2).min(BLOCK_WORDS).max(record_words + 1);
+            let words = (self.words.block_words() * 2).min(BLOCK_WORDS).max(record_words + 1);
             let recycled = (words == BLOCK_WORDS).then(|| self.link.recycled_block()).flatten();
             let block = recycled.unwrap_or_else(|| empty_block(words));
             self.link.send(Message::Block(self.shared.thread, block.clone()));
-            self.block[self.next].store(tag::NEXT_BLOCK, Relaxed);
-            self.base += self.next as u64 + 1;
-            (self.block, self.next) = (block, 0);
+            self.words.move_to(block);
         });
     }
-}
-
-/// A recycled block is in the cache of the collector's core, and any lock would wait for it.
-#[inline(always)]
-fn prefetch_for_writing(_word: *const AtomicU64) {
-    #[cfg(all(target_arch = "x86_64", not(miri)))]
-    // SAFETY: a prefetch never faults, and processors without this one ignore it.
-    unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) _word, options(nostack, readonly, preserves_flags));
-    }
-}
-
-fn empty_block(words: usize) -> RawBlock {
-    (0..words).map(|_| AtomicU64::new(0)).collect()
 }
 
 #[inline(always)]

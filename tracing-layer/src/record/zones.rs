@@ -4,23 +4,13 @@
 //! meter stopped, and has it listed as growing; the next edge reads the listed meters and stops them.
 
 use std::cell::Cell;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::Recorder;
-use super::raw::{GROWING_ZONES, UNTIMED, address_of, tag};
+use super::handover::Meter;
+use super::raw::{UNTIMED, address_of, tag};
 use crate::heap;
 use crate::session::lock;
-
-/// The part of an arena that other threads may touch. It is never freed, so a thread may hold on to
-/// it after the zone has moved away.
-#[derive(Default)]
-pub(crate) struct Meter {
-    /// Written only by the zone's holder.
-    pub(crate) size: AtomicUsize,
-    /// The size up to which the holder may allocate without a word. Anyone may set it to 0.
-    pub(crate) limit: AtomicUsize,
-}
 
 /// How a zone is known in the trace. The default is a zone that is not in it yet.
 #[derive(Debug, Clone, Copy, Default)]
@@ -64,18 +54,9 @@ impl Recorder {
     /// Lists a zone as growing, unless it is listed. Its chunks must be as they were last recorded.
     #[inline(always)]
     pub(crate) fn watch_zone(&mut self, zone: u64, meter: &'static Meter, reserved: u64) {
-        let shared = &*self.writer.shared;
-        let listed = &shared.growing[..shared.growing_count.load(Relaxed)];
-        if listed.iter().any(|entry| entry.zone() == zone) {
-            return;
-        }
-        if listed.len() == GROWING_ZONES {
+        while !self.writer.shared.growing.add(zone, meter, reserved) {
             self.settle(UNTIMED);
         }
-        let shared = &*self.writer.shared;
-        let index = shared.growing_count.load(Relaxed);
-        shared.growing[index].set(zone, meter, reserved);
-        shared.growing_count.store(index + 1, Release);
     }
 
     /// Records a zone's size now, with the time.
@@ -91,29 +72,6 @@ impl Recorder {
         let ticks = if timed { self.ticker.ticks() } else { UNTIMED };
         self.settle(ticks);
         self.writer.write(tag::ZONE_RETURN, ticks, [zone]);
-    }
-
-    /// Records the size of each growing zone, and stops its meter.
-    #[inline(always)]
-    pub(super) fn settle_growing_zones(&mut self, ticks: u64) {
-        let growing = self.writer.shared.growing_count.load(Relaxed);
-        self.writer.shared.growing_count.store(0, Release);
-        for index in 0..growing {
-            let shared = &*self.writer.shared;
-            let (mut size, meter) = shared.growing[index].read();
-            meter.limit.store(0, Relaxed);
-            // An adopter says so before it touches the meter, so this order cannot miss it.
-            if shared.any_adopted.load(Acquire) {
-                size[1] = self.size_when_adopted(size[0]).unwrap_or(size[1]);
-            }
-            self.writer.write(tag::ZONE_SIZE, ticks, size);
-        }
-    }
-
-    #[cold]
-    fn size_when_adopted(&self, zone: u64) -> Option<u64> {
-        let adopted = lock(&self.writer.shared.adopted);
-        adopted.iter().find_map(|&(number, used)| (number == zone).then_some(used))
     }
 
     #[cold]

@@ -9,7 +9,8 @@ use std::{fmt, slice};
 use allocator_api2::alloc::{AllocError, Allocator};
 
 use super::chunks::{Chunks, GRAIN};
-use crate::record::{Meter, ZoneBytes, ZoneTicket, with_recorder};
+use crate::record::handover::Meter;
+use crate::record::{ZoneBytes, ZoneTicket, with_recorder};
 use crate::session;
 
 /// A zone's size is recorded, with the time, at least once per this much growth. It is therefore

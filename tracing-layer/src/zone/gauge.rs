@@ -1,12 +1,13 @@
 //! Shows arenas that are not ours as zones.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::ptr;
 
 use bumpalo::Bump;
 
 use crate::record::{ZoneBytes, ZoneTicket, with_recorder};
-use crate::session;
+use crate::{heap, session};
 
 thread_local! {
     /// The innermost call of [`report_bump`].
@@ -51,11 +52,15 @@ impl ZoneGauge {
     /// Reads the figures of a `bumpalo` arena. Its used bytes include alignment padding.
     pub fn observe<const ALIGN: usize>(&self, bump: &Bump<ALIGN>) {
         if session::running() != session::NONE {
-            // SAFETY: nothing allocates from the arena meanwhile, and no chunk's content is read.
-            let used = unsafe { bump.iter_allocated_chunks_raw() }.map(|(_, len)| len).sum();
-            self.set(used, bump.allocated_bytes());
+            self.set(used_parts(bump).map(|part| part.len()).sum(), bump.allocated_bytes());
         }
     }
+}
+
+/// The addresses in use in each chunk. Nothing may allocate from the arena meanwhile.
+fn used_parts<const ALIGN: usize>(bump: &Bump<ALIGN>) -> impl Iterator<Item = Range<usize>> {
+    // SAFETY: no caller allocates while it iterates, and no chunk's content is read.
+    unsafe { bump.iter_allocated_chunks_raw() }.map(|(start, len)| start.addr()..start.addr() + len)
 }
 
 impl Drop for ZoneGauge {
@@ -70,7 +75,8 @@ impl Drop for ZoneGauge {
 }
 
 /// Shows a plain `bumpalo` arena as a zone while `work` runs. It is read at every phase edge of
-/// this thread, so the code inside needs no change.
+/// this thread, so the code inside needs no change. The chunks that it adds meanwhile are left out
+/// of [`Heap`](crate::Heap)'s figures.
 ///
 /// ```
 /// let bump = bumpalo::Bump::new();
@@ -85,7 +91,11 @@ pub fn report_bump<T, const ALIGN: usize>(
     work: impl FnOnce() -> T,
 ) -> T {
     let gauge = ZoneGauge::new(name);
-    let reported = Reported { observe: &|| gauge.observe(bump), outer: REPORTED.get() };
+    let reported = Reported {
+        observe: &|| gauge.observe(bump),
+        owns: &|block| used_parts(bump).any(|part| block.contains(&part.start)),
+        outer: REPORTED.get(),
+    };
     REPORTED.set(ptr::from_ref(&reported).cast());
     gauge.observe(bump);
     work()
@@ -93,11 +103,13 @@ pub fn report_bump<T, const ALIGN: usize>(
 
 struct Reported<'call> {
     observe: &'call dyn Fn(),
+    owns: &'call dyn Fn(&Range<usize>) -> bool,
     outer: *const Reported<'static>,
 }
 
 impl Drop for Reported<'_> {
     fn drop(&mut self) {
+        heap::settle_doubtful_block();
         (self.observe)();
         REPORTED.set(self.outer);
     }
@@ -110,10 +122,21 @@ pub(crate) fn any_reported_bump() -> bool {
 
 #[inline(always)]
 pub(crate) fn observe_reported_bumps() {
-    let mut next = REPORTED.get();
-    // SAFETY: each entry unlinks itself before its call of `report_bump` returns or unwinds.
-    while let Some(reported) = unsafe { next.as_ref() } {
-        (reported.observe)();
-        next = reported.outer;
+    if any_reported_bump() {
+        heap::settle_doubtful_block();
+        any_reported(|reported| {
+            (reported.observe)();
+            false
+        });
     }
+}
+
+pub(crate) fn is_reported_chunk(block: &Range<usize>) -> bool {
+    any_reported(|reported| (reported.owns)(block))
+}
+
+fn any_reported(test: impl FnMut(&Reported<'_>) -> bool) -> bool {
+    // SAFETY: each entry unlinks itself before its call of `report_bump` returns or unwinds.
+    let entry = |pointer: *const Reported<'static>| unsafe { pointer.as_ref() };
+    std::iter::successors(entry(REPORTED.get()), |reported| entry(reported.outer)).any(test)
 }

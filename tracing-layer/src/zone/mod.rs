@@ -9,6 +9,6 @@ mod stats_scope;
 
 pub use arena::{Arena, ZONE_RESOLUTION_BYTES};
 pub use gauge::{ZoneGauge, report_bump};
-pub(crate) use gauge::{any_reported_bump, observe_reported_bumps};
+pub(crate) use gauge::{any_reported_bump, is_reported_chunk, observe_reported_bumps};
 pub use pool::{Zone, ZonePool};
 pub use stats_scope::StatsScope;
