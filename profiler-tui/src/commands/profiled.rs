@@ -1,6 +1,6 @@
 //! Runs work in this process under the profiler: on the dashboard, or headless.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -12,8 +12,10 @@ use zonetop_layer::format::Block;
 use zonetop_layer::{ProfileSubscriber, Profiler, Sink};
 
 use crate::daemon::TraceFile;
-use crate::ui::{self, Dashboard, Look, Remote, Source, headless};
-use crate::{history, report};
+use crate::history::{self, Sealer};
+use crate::report;
+use crate::ui::headless::{self, ProgressLine};
+use crate::ui::{self, Dashboard, Look, Remote, Source};
 
 /// How long a quit waits for the functions in hand. Slower ones are recorded as unfinished.
 const GRACE: Duration = Duration::from_millis(200);
@@ -59,13 +61,19 @@ pub fn run(
 ) -> Result<Ending> {
     let (live, blocks) = Sink::channel();
     let mut sinks = vec![live];
+    let is_headless = watching.headless || watching.is_quiet || !ui::has_terminal();
     let mut saving = None;
-    if let Some(path) = watching.record {
+    if let Some(path) = watching.record.clone() {
         let (file, (sink, blocks)) = (TraceFile::claim(&path, watching.force)?, Sink::channel());
         sinks.push(sink);
         let is_cancelled = cancel.clone();
-        saving =
-            Some(thread::Builder::new().spawn(move || save(&blocks, file, &path, &is_cancelled))?);
+        saving = Some(thread::Builder::new().spawn(move || {
+            // The closing index is only a shortcut, so a user who is leaving does not wait for it.
+            if save(&blocks, file)? && !is_headless && !is_cancelled.load(Ordering::Relaxed) {
+                history::seal(&path)?;
+            }
+            Ok(())
+        })?);
     }
     let saved = || {
         saving.map_or(Ok(()), |saving| {
@@ -73,17 +81,15 @@ pub fn run(
         })
     };
     let session = Session::default();
-    if watching.headless || watching.is_quiet || !ui::has_terminal() {
+    if is_headless {
         let result = session.start(sinks, None, work)?;
-        let profile = headless::follow(blocks);
+        let folded = fold(&blocks);
         result.recv()?.and(saved())?;
-        if !watching.is_quiet {
-            headless::print_report(
-                &profile,
-                &report::Options { format: watching.format, ..Default::default() },
-            )?;
-        }
-        return Ok(Ending::Finished);
+        let options = report::Options { format: watching.format, ..Default::default() };
+        let printed =
+            (!watching.is_quiet).then(|| headless::print_report(folded.profile(), &options));
+        watching.record.map(|path| folded.seal(&path)).transpose()?;
+        return printed.transpose().map(|_| Ending::Finished);
     }
 
     let dashboard = Dashboard::new(title, Source::Live(blocks.clone()), watching.look);
@@ -103,18 +109,20 @@ pub fn run(
     }
 }
 
-/// The closing index is only a shortcut, so a user who is leaving does not wait for it.
-fn save(
-    blocks: &Receiver<Block>,
-    mut file: TraceFile,
-    path: &Path,
-    is_cancelled: &AtomicBool,
-) -> Result<()> {
+/// Says whether anything was written.
+fn save(blocks: &Receiver<Block>, mut file: TraceFile) -> Result<bool> {
     blocks.iter().for_each(|block| file.append(&block));
-    if file.finish()?.is_some() && !is_cancelled.load(Ordering::Relaxed) {
-        history::seal(path)?;
+    Ok(file.finish()?.is_some())
+}
+
+fn fold(blocks: &Receiver<Block>) -> Sealer {
+    let (mut sealer, mut line) = (Sealer::default(), ProgressLine::start());
+    for block in blocks {
+        sealer.add(&block);
+        line.update(sealer.profile());
     }
-    Ok(())
+    sealer.finish();
+    sealer
 }
 
 fn is_cancellation(error: &anyhow::Error) -> bool {

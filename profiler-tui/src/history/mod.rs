@@ -28,7 +28,7 @@ pub use retention::Retention;
 use seeking::Memo;
 use source::Source;
 pub use source::Status;
-pub use summary::{seal, seal_with};
+pub use summary::{Sealer, seal, seal_with};
 
 /// What an empty block costs to fold, counted in events.
 const BLOCK_OVERHEAD_EVENTS: u64 = 100;

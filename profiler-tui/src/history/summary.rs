@@ -10,18 +10,18 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use zonetop_layer::format::{Block, BlockHeader, BlockKind};
+use zonetop_layer::format::{Block, BlockHeader, BlockKind, PREAMBLE_BYTES};
 
 use super::{Files, History, Index, Retention, Source};
 use crate::formats::Traces;
 use crate::profile::{Archive, Ending, Place, Profile, Stored};
 
 /// Raise this whenever a type that is saved here changes, or what a figure means.
-const REVISION: u32 = 1;
+const REVISION: u32 = 2;
 /// The index is split into blocks of this size.
 const PIECE_BYTES: usize = 8 << 20;
 const MAX_INDEX_BYTES: usize = 1 << 30;
-/// Sealing reads the file again, and a smaller one opens in a quarter of a second without it.
+/// A smaller file opens in a quarter of a second without a summary.
 const WORTH_SEALING_BYTES: u64 = 4 << 20;
 /// The trailer is shorter than this.
 const TAIL_BYTES: u64 = 128;
@@ -63,22 +63,69 @@ pub fn seal_with(
     let mut history =
         History::reading(traces, false, Retention { chapter_events, ..Retention::ALL });
     history.read_to_end()?;
-    let (health, index) = (history.whole.health(), &history.index);
-    let is_plain = index.entries.iter().all(|entry| matches!(entry.block, Stored::Filed(_)));
-    if index.chapters.len() < 2 || health.cut || health.damaged_bytes > 0 || !is_plain {
-        return Ok(false);
+    history.seal(path, len, approve)
+}
+
+/// Folds the blocks of a trace while they are written to its file, which so need not be read again.
+pub struct Sealer {
+    history: History,
+    len: u64,
+}
+
+impl Default for Sealer {
+    fn default() -> Self {
+        Self { history: History::keeping(Retention::ALL), len: PREAMBLE_BYTES as u64 }
     }
-    let seal = || {
-        approve(&history.whole)?;
-        let file = OpenOptions::new().append(true).open(path)?;
-        ensure!(
-            file.try_lock().is_ok() && file.metadata()?.len() == len,
-            "it is still being written"
-        );
-        write(history, &file, len).or_else(|error| file.set_len(len).and(Err(error)))?;
-        Ok(true)
-    };
-    seal().with_context(|| format!("{}: cannot add the index", path.display()))
+}
+
+impl Sealer {
+    pub fn add(&mut self, block: &Block) {
+        self.history.take_in(block, Stored::Filed(Place { file: 0, offset: self.len }), None);
+        self.len += block.bytes().len() as u64;
+    }
+
+    pub fn finish(&mut self) {
+        self.history.finish();
+    }
+
+    pub fn profile(&self) -> &Profile {
+        self.history.whole()
+    }
+
+    /// Like [`seal`]. If the file did not get just these blocks, it is read after all.
+    pub fn seal(self, path: &Path) -> Result<bool> {
+        let is_same = path.metadata().is_ok_and(|file| file.is_file() && file.len() == self.len);
+        if is_same && self.len >= WORTH_SEALING_BYTES {
+            return self.history.seal(path, self.len, |_| Ok(()));
+        }
+        seal(path)
+    }
+}
+
+impl History {
+    fn seal(
+        self,
+        path: &Path,
+        len: u64,
+        approve: impl FnOnce(&Profile) -> Result<()>,
+    ) -> Result<bool> {
+        let (health, index) = (self.whole.health(), &self.index);
+        let is_plain = index.entries.iter().all(|entry| matches!(entry.block, Stored::Filed(_)));
+        if index.chapters.len() < 2 || health.cut || health.damaged_bytes > 0 || !is_plain {
+            return Ok(false);
+        }
+        let seal = || {
+            approve(&self.whole)?;
+            let file = OpenOptions::new().append(true).open(path)?;
+            ensure!(
+                file.try_lock().is_ok() && file.metadata()?.len() == len,
+                "it is still being written"
+            );
+            write(self, &file, len).or_else(|error| file.set_len(len).and(Err(error)))?;
+            Ok(true)
+        };
+        seal().with_context(|| format!("{}: cannot add the index", path.display()))
+    }
 }
 
 fn write(history: History, file: &File, mut offset: u64) -> io::Result<()> {

@@ -13,24 +13,46 @@ use crate::text::{bytes, count, duration, or_unknown};
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 const ERASE_LINE: &str = "\r\x1b[K";
 
-/// Folds a live run to its end. A terminal gets one line that changes, and a log one a second.
+/// A terminal gets one line that changes, and a log one a second.
+pub struct ProgressLine {
+    due: Instant,
+    is_on_terminal: bool,
+    is_shown: bool,
+}
+
+/// Folds a live run to its end.
 pub fn follow(blocks: impl IntoIterator<Item = Block>) -> Profile {
-    let (start, end) = if io::stderr().is_terminal() { (ERASE_LINE, "") } else { ("", "\n") };
-    let (mut profile, mut last_line) = (Profile::new(), None);
-    let started = Instant::now();
+    let (mut profile, mut line) = (Profile::new(), ProgressLine::start());
     for block in blocks {
         profile.add(&block);
-        if last_line.unwrap_or(started).elapsed() >= PROGRESS_INTERVAL {
-            last_line = Some(Instant::now());
-            let _ =
-                io::stderr().write_all(format!("{start}{}{end}", progress(&profile)).as_bytes());
-        }
-    }
-    if last_line.is_some() {
-        let _ = io::stderr().write_all(start.as_bytes());
+        line.update(&profile);
     }
     profile.finish();
     profile
+}
+
+impl ProgressLine {
+    pub fn start() -> Self {
+        let (due, is_on_terminal) =
+            (Instant::now() + PROGRESS_INTERVAL, io::stderr().is_terminal());
+        Self { due, is_on_terminal, is_shown: false }
+    }
+
+    pub fn update(&mut self, profile: &Profile) {
+        if Instant::now() >= self.due {
+            (self.due, self.is_shown) = (Instant::now() + PROGRESS_INTERVAL, true);
+            let (start, end) = if self.is_on_terminal { (ERASE_LINE, "") } else { ("", "\n") };
+            let _ = io::stderr().write_all(format!("{start}{}{end}", progress(profile)).as_bytes());
+        }
+    }
+}
+
+impl Drop for ProgressLine {
+    fn drop(&mut self) {
+        if self.is_on_terminal && self.is_shown {
+            let _ = io::stderr().write_all(ERASE_LINE.as_bytes());
+        }
+    }
 }
 
 pub fn print_report(profile: &Profile, options: &Options) -> Result<()> {

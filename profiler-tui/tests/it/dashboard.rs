@@ -155,11 +155,14 @@ fn no_size_or_name_breaks_a_view() {
         (40, 31),
         (120, 40),
     ];
-    for (_, keys) in PAGES {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for keys in PAGES.map(|(_, keys)| keys).into_iter().chain(["1e", "1ee", "2e", "4e", "4le"]) {
         for blocks in [blocks.clone(), Vec::new()] {
             let mut screen = open(blocks);
             screen.press(keys).unwrap();
-            for (width, height) in sizes {
+            // Below 40x10 there is only a notice. Above it, each height is tried at some width.
+            let heights = (10..=40).map(|height| (rng.u16(40..=120), height));
+            for (width, height) in sizes.into_iter().chain(heights) {
                 let text = screen.resize(width, height).answer().unwrap().text();
                 assert!(
                     !text.contains(|c: char| c.is_control() && c != '\n' || c == '\u{202e}'),
@@ -172,7 +175,7 @@ fn no_size_or_name_breaks_a_view() {
 
 #[test]
 fn random_keys_and_clicks_break_nothing() {
-    let keys: Vec<_> = "123456hjklgGsSiv/\n\n\x1b\t +-aHLzrt[],.<>p0$mx?".chars().collect();
+    let keys: Vec<_> = "123456hjklgGsSivenN/\n\n\x1b\t +-aHLzrt[],.<>p0$mx?".chars().collect();
     let mut rng = fastrand::Rng::with_seed(5);
     for blocks in [sample(), TraceBuilder::new(1).finish()] {
         let mut screen = open(blocks);
@@ -224,6 +227,42 @@ fn phases_fold_and_functions_are_searched() {
     assert!(found.contains("function_17") && !found.contains("function_18"), "{found}");
     assert_shows(&mut screen, "\n", "time 2.70 ms");
     assert_shows(&mut screen, "\x1b\x1b", "function_58");
+}
+
+#[test]
+fn n_goes_through_the_matches_and_round() {
+    let mut screen = open(sample());
+    for (keys, name) in [
+        ("2/in\nn", "inline"),
+        ("/m\ngn", "number"),
+        ("n", "emit"),
+        ("n", "compile"),
+        ("N", "emit"),
+    ] {
+        assert!(selected_row(screen.press(keys).unwrap()).contains(name), "{}", screen.text());
+    }
+    assert_shows(&mut screen, "vv/pars\nn", "parse  ");
+    assert!(selected_row(screen.press("3/_1\nN").unwrap()).contains("function_1 "));
+}
+
+#[test]
+fn functions_can_be_listed_cheapest_first() {
+    let mut screen = open(sample());
+    assert!(selected_row(screen.press("3i").unwrap()).contains("function_0 "), "{}", screen.text());
+    assert!(selected_row(screen.press("i").unwrap()).contains("monster"));
+}
+
+#[test]
+fn a_pane_is_enlarged_and_restored() {
+    let mut screen = open(sample());
+    for (view, other_pane) in [("1", "Share"), ("2", "slowest"), ("4", "The peak")] {
+        let before = text(&mut screen, view);
+        assert!(
+            before.contains(other_pane) && !text(&mut screen, "e").contains(other_pane),
+            "{before}"
+        );
+        assert_eq!(text(&mut screen, if view == "1" { "\x1b" } else { "e" }), before);
+    }
 }
 
 #[test]

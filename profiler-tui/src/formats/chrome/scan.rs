@@ -7,6 +7,10 @@ use std::borrow::Cow;
 use super::event::{TraceEvent, Value};
 use crate::formats::import::json;
 
+/// Any number with this many digits fits an `i64`, or the mantissa of an `f64`.
+const EXACT_INTEGER_DIGITS: usize = 18;
+const EXACT_REAL_DIGITS: usize = 15;
+
 pub(super) struct Scanner<'text> {
     text: &'text str,
     pub at: usize,
@@ -87,19 +91,28 @@ impl<'text> Scanner<'text> {
 
     #[inline(always)]
     fn number(&mut self) -> Option<Value<'text>> {
-        let rest = &self.text.as_bytes()[self.at..];
-        let (mut number, mut len) = (0i64, 0);
-        while rest.get(len)?.is_ascii_digit() {
-            let Some(tens) = number.checked_mul(10).filter(|tens| *tens < i64::MAX - 9) else {
-                return self.anything();
-            };
-            (number, len) = (tens + i64::from(rest[len] - b'0'), len + 1);
-        }
-        if matches!(rest[len], b'.' | b'e' | b'E') {
-            return self.anything();
-        }
-        self.at += len;
-        Some(Value::Integer(number))
+        let (rest, mut len) = (&self.text.as_bytes()[self.at..], 0);
+        let mut digits = |mut number: u64, from: usize| {
+            len = from;
+            while let Some(digit) = rest.get(len).filter(|byte| byte.is_ascii_digit()) {
+                (number, len) =
+                    (number.wrapping_mul(10).wrapping_add((digit - b'0').into()), len + 1);
+            }
+            (number, len)
+        };
+        let (whole, point) = digits(0, 0);
+        let (scaled, end) =
+            if *rest.get(point)? == b'.' { digits(whole, point + 1) } else { (whole, point) };
+        let is_plain = !matches!(rest.get(end)?, b'e' | b'E') && (rest[0] != b'0' || point == 1);
+        let value = match end - point {
+            0 if is_plain && end <= EXACT_INTEGER_DIGITS => Value::Integer(whole as i64),
+            tail @ 2.. if is_plain && end <= EXACT_REAL_DIGITS + 1 => {
+                Value::Real(scaled as f64 / 10u64.pow(tail as u32 - 1) as f64)
+            }
+            _ => return self.anything(),
+        };
+        self.at += end;
+        Some(value)
     }
 
     fn anything<T: serde::Deserialize<'text>>(&mut self) -> Option<T> {

@@ -17,6 +17,7 @@ use serde::de::DeserializeOwned;
 const RUN_ITEMS: usize = 1 << 17;
 /// The merge holds one page of each run.
 const PAGE_ITEMS: usize = 1 << 10;
+const QUEUED_PAGES: usize = 64;
 
 pub trait Timed: Serialize + DeserializeOwned + Send + 'static {
     /// Its time, and its place in the file.
@@ -45,6 +46,10 @@ fn key(item: &impl Timed) -> Reverse<(i64, u64)> {
     Reverse(item.place())
 }
 
+fn join<T>(thread: JoinHandle<Result<T>>) -> Result<T> {
+    thread.join().unwrap_or_else(|panic| resume_unwind(panic))
+}
+
 impl<T> Default for Sorter<T> {
     fn default() -> Self {
         Self { items: Vec::new(), spilling: None }
@@ -67,14 +72,34 @@ impl<T: Timed> Sorter<T> {
     }
 
     fn spilled(&mut self) -> Result<Option<Spill<T>>> {
-        let join =
-            |thread: JoinHandle<_>| thread.join().unwrap_or_else(|panic| resume_unwind(panic));
         let spill: Result<_> = self.spilling.take().map(join).transpose();
         spill.with_context(|| format!("cannot sort events in {}", std::env::temp_dir().display()))
     }
 
     /// Shows every item, by time and then by place in the file.
-    pub fn drain(mut self, mut show: impl FnMut(T) -> Result<()>) -> Result<()> {
+    pub fn drain(self, mut show: impl FnMut(T) -> Result<()>) -> Result<()> {
+        if self.spilling.is_none() {
+            return self.merge(show);
+        }
+        // Merging is as much work as what is done with the items, so it gets a thread.
+        let (sender, pages) = crossbeam_channel::bounded(QUEUED_PAGES);
+        let merging = thread::Builder::new().spawn(move || {
+            let mut page = Vec::new();
+            self.merge(|item| {
+                if page.len() == PAGE_ITEMS {
+                    let full = std::mem::replace(&mut page, Vec::with_capacity(PAGE_ITEMS));
+                    sender.send(full).ok().context("the reader has stopped")?;
+                }
+                page.push(item);
+                Ok(())
+            })?;
+            Ok(page)
+        })?;
+        pages.into_iter().flatten().try_for_each(&mut show)?;
+        join(merging)?.into_iter().try_for_each(show)
+    }
+
+    fn merge(mut self, mut show: impl FnMut(T) -> Result<()>) -> Result<()> {
         let (spill, runs) = self.spilled()?.map(|spill| (spill.file, spill.runs)).unzip();
         let (mut items, mut runs) = (self.items, runs.unwrap_or_default());
         items.sort_by_key(key);

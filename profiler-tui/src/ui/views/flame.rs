@@ -11,7 +11,7 @@ use crate::text::{bytes, duration};
 use crate::ui::canvas::{Canvas, Strips};
 use crate::ui::input::{Input, KeyCode};
 use crate::ui::theme;
-use crate::ui::widgets::search::matches;
+use crate::ui::widgets::search::{Way, matches};
 use crate::ui::widgets::{fit_start, fraction, wrap};
 
 const MAX_FRAME_HEIGHT: u16 = 6;
@@ -139,6 +139,13 @@ impl Flame {
             self.selected =
                 roots.max_by_key(|frame| frame.place.width).map_or(0, |frame| frame.key);
         }
+    }
+
+    pub fn select_next(&mut self, phases: &[Phase], way: Way, is_wanted: impl Fn(&Phase) -> bool) {
+        let at = self.frames.iter().position(|frame| frame.key == self.selected).unwrap_or(0);
+        let mut frames = way.around(&self.frames, at);
+        let found = frames.find(|frame| phases.get(frame.index).is_some_and(&is_wanted));
+        self.selected = found.map_or(self.selected, |frame| frame.key);
     }
 
     pub fn handle(&mut self, input: Input) -> Reaction {

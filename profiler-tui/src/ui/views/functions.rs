@@ -31,14 +31,7 @@ pub struct Functions {
 impl Default for Functions {
     fn default() -> Self {
         let (rows, search, pinned, page, is_visited) = Default::default();
-        Self {
-            rows,
-            table: Table::sorted_by(rows::TIME.title).descending(),
-            search,
-            pinned,
-            page,
-            is_visited,
-        }
+        Self { rows, table: Table::sorted_by(rows::TIME.title), search, pinned, page, is_visited }
     }
 }
 
@@ -51,7 +44,8 @@ impl View for Functions {
         match &self.page {
             Some(page) => page.keys(),
             None => (self.search.keys()).unwrap_or_else(|| {
-                vec![("Enter", "open"), ("/", "search"), ("s S", "sort"), ("t", "go to its time")]
+                let (search, time) = (self.search.hint(), ("t", "go to its time"));
+                vec![("Enter", "open"), search, ("s S", "sort"), time, ("i", "invert")]
             }),
         }
     }
@@ -62,15 +56,16 @@ impl View for Functions {
         }
         let listing = Listing {
             by: self.table.sort.map_or("", |sort| sort.column),
+            is_inverted: self.table.sort.is_some_and(|sort| sort.is_inverted),
             top: (self.table.depth() + PAGE / 2).next_multiple_of(PAGE),
             search: self.search.text.clone(),
             pinned: self.pinned.clone(),
         };
-        let top = listing.top;
+        let (top, end) = (listing.top, if listing.is_inverted { "bottom" } else { "top" });
         let Some(found) = canvas.ask(&mut self.rows, listing, rows::list) else { return };
         let listed = match found.len() {
             all if all < top => count(all as u64),
-            _ => format!("the top {}", count(top as u64)),
+            _ => format!("the {end} {}", count(top as u64)),
         };
         let mut note = line![listed.fg(theme::MUTED)];
         if self.search.line().width() > 0 {
@@ -121,6 +116,10 @@ impl View for Functions {
         }
 
         let found = self.rows.shown().unwrap_or_default();
+        if let Some(way) = self.search.jump(input) {
+            self.table.select_next(&found, way, |_| true);
+            return Reaction::Handled;
+        }
         let event = self.table.handle(input, &found);
         let selected = self.table.selected(&found).map(|row| &row.figures);
         match (event, selected) {

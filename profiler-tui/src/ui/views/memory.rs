@@ -10,7 +10,7 @@ use ratatui::text::Line;
 
 use super::rows::zones::{self, Level, Pool};
 use super::rows::{percentage, size};
-use super::{Destination, Key, Reaction, View};
+use super::{Destination, ENLARGE, Key, Reaction, View};
 use crate::profile::{PeakShape, ThreadId};
 use crate::text::{bytes, count, duration};
 use crate::ui::canvas::{Canvas, Strips};
@@ -29,6 +29,8 @@ pub struct Memory {
     holders: Table,
     is_on_holders: bool,
     is_logarithmic: bool,
+    /// The chart, or the table of holders if that is in use, has the screen to itself.
+    is_enlarged: bool,
     scrubber: Scrubber,
 }
 
@@ -101,6 +103,7 @@ impl View for Memory {
             first,
             ("←→", "other table"),
             ("v", if self.is_logarithmic { "linear" } else { "log scale" }),
+            ENLARGE,
         ]
     }
 
@@ -111,14 +114,18 @@ impl View for Memory {
         }
         let (gap, height) = (u16::from(area.height > 30), area.height);
         if let Some(peak) = &figures.peak {
-            let mut place =
-                area.take_bottom((figures.holders.len().min(99) as u16 + 3).min(height * 7 / 20));
+            let mut place = area.take_bottom(match (self.is_enlarged, self.is_on_holders) {
+                (false, _) => (figures.holders.len().min(99) as u16 + 3).min(height * 7 / 20),
+                (true, true) => height,
+                (true, false) => 0,
+            });
             area.take_bottom(gap);
             draw_moment(canvas, &mut place, peak);
             self.holders.is_passive = !self.is_on_holders;
             self.holders.draw(canvas, place, &HOLDER_COLUMNS, &figures.holders);
         }
-        let place = area.take_bottom((figures.levels.len() as u16 + 1).min(area.height / 2));
+        let rows = if self.is_enlarged { 0 } else { figures.levels.len() as u16 + 1 };
+        let place = area.take_bottom(rows.min(area.height / 2));
         area.take_bottom(gap);
         self.levels.is_passive = self.is_on_holders;
         self.levels.draw(canvas, place, &LEVEL_COLUMNS, &figures.levels);
@@ -151,6 +158,7 @@ impl View for Memory {
                 self.is_on_holders ^= !figures.holders.is_empty()
             }
             (_, Some(KeyCode::Char('v'))) => self.is_logarithmic ^= true,
+            (_, Some(KeyCode::Char('e'))) => self.is_enlarged ^= true,
             (Input::Click(at) | Input::Scroll(at, _), _) => {
                 self.is_on_holders = self.holders.area().contains(at)
             }

@@ -54,6 +54,8 @@ pub trait View {
 /// A key, and what it does.
 pub type Key = (&'static str, &'static str);
 
+const ENLARGE: Key = ("e", "enlarge");
+
 pub enum Reaction {
     Ignored,
     Handled,

@@ -9,12 +9,12 @@ use super::findings::{self, Finding};
 use super::rows::functions::{self, Function, Listing};
 use super::rows::phases::{self, Phase};
 use super::rows::{work, zones};
-use super::{Destination, Key, Reaction, View};
+use super::{Destination, ENLARGE, Key, Reaction, View};
 use crate::profile::Activity;
 use crate::text::{bytes, count, duration};
 use crate::ui::canvas::{Canvas, Strips};
 use crate::ui::engine::{Model, Query, State};
-use crate::ui::input::Input;
+use crate::ui::input::{Input, KeyCode};
 use crate::ui::theme;
 use crate::ui::widgets::chart::{self, Chart};
 use crate::ui::widgets::scrubber::Scrubber;
@@ -32,6 +32,13 @@ pub struct Overview {
     scrubber: Scrubber,
     /// The most threads seen at once, so that the layout does not jump as they come and go.
     workers: usize,
+    enlarged: Option<Pane>,
+}
+
+#[derive(Clone, Copy)]
+enum Pane {
+    Memory,
+    Work,
 }
 
 struct MemoryPane {
@@ -46,13 +53,18 @@ impl View for Overview {
     }
 
     fn keys(&self) -> Vec<Key> {
-        vec![("↑↓", "select"), ("Enter", "open")]
+        vec![("↑↓", "select"), ("Enter", "open"), ENLARGE]
     }
 
     fn draw(&mut self, canvas: &mut Canvas<'_>, mut area: Rect) {
         let gap = u16::from(area.height > 30);
         draw_progress(canvas, area.take_top(1 + gap));
         let height = area.height;
+        match self.enlarged {
+            Some(Pane::Memory) => return self.draw_memory(canvas, &mut area, height),
+            Some(Pane::Work) => return self.draw_work(canvas, &mut area, height.saturating_sub(1)),
+            None => {}
+        }
         self.draw_memory(canvas, &mut area, height / 4 + 1 + gap);
         area.take_top(gap);
         match canvas.status.state {
@@ -74,6 +86,19 @@ impl View for Overview {
     fn handle(&mut self, input: Input) -> Reaction {
         if let Some(control) = self.scrubber.handle(input) {
             return Reaction::Control(control);
+        }
+        if input == Input::Key(KeyCode::Char('e')) {
+            let has_memory = self.memory.shown().is_some_and(|pane| pane.is_some());
+            self.enlarged = match self.enlarged {
+                None if has_memory => Some(Pane::Memory),
+                None | Some(Pane::Memory) => Some(Pane::Work),
+                Some(Pane::Work) => None,
+            };
+            return Reaction::Handled;
+        }
+        if self.enlarged.is_some() {
+            self.enlarged.take_if(|_| input == Input::Key(KeyCode::Esc));
+            return Reaction::Ignored;
         }
         let rows = self.functions.shown().unwrap_or_default();
         match (self.function_table.handle(input, &rows), self.function_table.selected(&rows)) {

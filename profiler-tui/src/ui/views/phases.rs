@@ -10,7 +10,7 @@ use ratatui::text::Line;
 
 use super::flame::{Flame, Weight};
 use super::rows::phases::{self as rows, Phase, child_key};
-use super::{Destination, Key, Reaction, View};
+use super::{Destination, ENLARGE, Key, Reaction, View};
 use crate::profile::Worst;
 use crate::text::{bytes, count, duration};
 use crate::ui::canvas::{Canvas, Strips};
@@ -36,6 +36,7 @@ pub struct Phases {
     flame: Flame,
     folded: BTreeSet<u64>,
     search: Search,
+    is_enlarged: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,9 +56,9 @@ struct Arrangement {
 
 impl Default for Phases {
     fn default() -> Self {
-        let (rows, shape, flame, folded, search) = Default::default();
+        let (rows, shape, flame, folded, search, is_enlarged) = Default::default();
         let (tree, flat) = (Table::sorted_by(rows::NAME.title), Table::sorted_by(rows::SELF.title));
-        Self { rows, shape, tree, flat, flame, folded, search }
+        Self { rows, shape, tree, flat, flame, folded, search, is_enlarged }
     }
 }
 
@@ -67,7 +68,8 @@ impl View for Phases {
     }
 
     fn keys(&self) -> Vec<Key> {
-        let (view, search, worst) = (("v", "view"), ("/", "search"), ("Enter", "worst function"));
+        let (view, search, worst) =
+            (("v", "view"), self.search.hint(), ("Enter", "worst function"));
         self.search.keys().unwrap_or_else(|| match self.shape() {
             Shape::Tree => vec![
                 view,
@@ -77,10 +79,18 @@ impl View for Phases {
                 search,
                 ("- +", "fold all"),
                 ("i", "invert"),
+                ENLARGE,
             ],
-            Shape::Flat => vec![view, ("s S", "sort"), worst, search, ("i", "invert")],
+            Shape::Flat => vec![view, ("s S", "sort"), worst, search, ("i", "invert"), ENLARGE],
             Shape::Flame(_) => {
-                vec![view, ("↑↓←→", "move"), ("Enter", "zoom"), ("Esc", "zoom out"), search]
+                vec![
+                    view,
+                    ("↑↓←→", "move"),
+                    ("Enter", "zoom"),
+                    ("Esc", "zoom out"),
+                    search,
+                    ENLARGE,
+                ]
             }
         })
     }
@@ -115,7 +125,7 @@ impl View for Phases {
             );
         }
 
-        let details = area.take_bottom(if area.height > 12 { 5 } else { 0 });
+        let details = area.take_bottom(if area.height > 12 && !self.is_enlarged { 5 } else { 0 });
         let selected = if let Shape::Flame(weight) = shape {
             self.flame.draw(canvas, area, &phases, weight, &self.search.text)
         } else {
@@ -135,6 +145,7 @@ impl View for Phases {
                 &rows::HEAP_TOTAL,
                 &rows::HEAP_PEAK,
                 &rows::WORST,
+                &rows::SPARE_COUNTERS,
             ];
             self.table().draw(canvas, area, &columns, &phases);
             self.table().selected(&phases)
@@ -151,7 +162,20 @@ impl View for Phases {
                 (self.shape + if key == 'v' { 1 } else { SHAPES.len() - 1 }) % SHAPES.len();
             return Reaction::Handled;
         }
+        if input == Input::Key(KeyCode::Char('e')) {
+            self.is_enlarged ^= true;
+            return Reaction::Handled;
+        }
         let phases = self.rows.shown().unwrap_or_default();
+        if let Some(way) = self.search.jump(input) {
+            let text = self.search.text.clone();
+            let is_match = |phase: &Phase| matches(&phase.name, &text);
+            match self.shape() {
+                Shape::Flame(_) => self.flame.select_next(&phases, way, is_match),
+                _ => self.table().select_next(&phases, way, is_match),
+            }
+            return Reaction::Handled;
+        }
         match self.shape() {
             Shape::Flame(_) => return self.flame.handle(input),
             Shape::Tree if self.fold(input, &phases).is_some() => return Reaction::Handled,

@@ -15,7 +15,39 @@ pub struct Search {
     is_typing: bool,
 }
 
+/// Where `n` and `N` look for a match.
+#[derive(Clone, Copy)]
+pub enum Way {
+    Next,
+    Previous,
+}
+
+impl Way {
+    /// All items, from the neighbour of `from` round to `from` itself.
+    pub fn around<T>(self, items: &[T], from: usize) -> impl Iterator<Item = &T> {
+        (1..=items.len()).map(move |step| match self {
+            Self::Next => &items[(from + step) % items.len()],
+            Self::Previous => &items[(from + items.len() - step) % items.len()],
+        })
+    }
+}
+
 impl Search {
+    /// The way to go, if the input asks for another match.
+    pub fn jump(&self, input: Input) -> Option<Way> {
+        match input {
+            _ if self.text.is_empty() => None,
+            Input::Key(KeyCode::Char('n')) => Some(Way::Next),
+            Input::Key(KeyCode::Char('N')) => Some(Way::Previous),
+            _ => None,
+        }
+    }
+
+    /// The key that starts a search, or those that go through its matches.
+    pub fn hint(&self) -> Key {
+        if self.text.is_empty() { ("/", "search") } else { ("n N", "match") }
+    }
+
     /// Says whether it took the input. Arrows pass through, so that a match can be chosen at once.
     pub fn handle(&mut self, input: Input) -> bool {
         let Input::Key(key) = input else { return false };

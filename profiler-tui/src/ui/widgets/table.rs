@@ -9,6 +9,7 @@ use ratatui::macros::line;
 use ratatui::style::Stylize;
 use ratatui::text::Line;
 
+use super::search::Way;
 use crate::text::UNKNOWN;
 use crate::ui::canvas::{Canvas, Strips};
 use crate::ui::input::{Input, KeyCode};
@@ -69,6 +70,10 @@ impl<R> Column<R> {
         Self { stands_in_for: Some((other.title, other.rank)), ..self }
     }
 
+    pub const fn ranked(self, rank: u8) -> Self {
+        Self { rank, ..self }
+    }
+
     pub const fn sortable(self) -> Self {
         Self { is_sortable: true, ..self }
     }
@@ -86,7 +91,6 @@ pub struct Table {
     pub sort: Option<Sort>,
     /// The table is only to be read: it shows no selection.
     pub is_passive: bool,
-    is_always_descending: bool,
     /// Until the user moves it, the selection stays on the first row.
     selected: Option<u64>,
     index: usize,
@@ -108,11 +112,6 @@ impl Table {
         Self { sort: Some(Sort { column, is_inverted: false }), ..Self::default() }
     }
 
-    /// For a list of the costliest, whose other end is not known.
-    pub fn descending(self) -> Self {
-        Self { is_always_descending: true, ..self }
-    }
-
     pub fn has_chosen(&self) -> bool {
         self.selected.is_some()
     }
@@ -128,6 +127,13 @@ impl Table {
     /// The row need not be there yet.
     pub fn select(&mut self, identity: impl Hash) {
         self.selected = Some(hash(identity));
+    }
+
+    /// Selects the next or previous row that `is_wanted`, going round at the ends.
+    pub fn select_next<R: Row>(&mut self, rows: &[R], way: Way, is_wanted: impl Fn(&R) -> bool) {
+        if let Some(row) = way.around(rows, self.index).find(|row| is_wanted(row)) {
+            self.select(row.identity());
+        }
     }
 
     pub fn select_first(&mut self) {
@@ -267,7 +273,7 @@ impl Table {
         };
         *sort = Sort {
             column: self.headings[chosen].0,
-            is_inverted: chosen == current && !sort.is_inverted && !self.is_always_descending,
+            is_inverted: chosen == current && !sort.is_inverted,
         };
         Some(TableEvent::Sorted)
     }

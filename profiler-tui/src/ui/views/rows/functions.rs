@@ -7,7 +7,7 @@ use ratatui::style::{Color, Stylize};
 
 use super::phases::kind_colour;
 use super::size;
-use crate::profile::{FunctionOrder, FunctionRow};
+use crate::profile::{FunctionOrder, FunctionRow, FunctionSort};
 use crate::text::{UNKNOWN, count, duration, or_unknown};
 use crate::ui::engine::Model;
 use crate::ui::theme;
@@ -18,7 +18,7 @@ pub struct Function {
     pub figures: FunctionRow,
     /// Where most of its time went.
     hot_phase: Option<(String, Color)>,
-    /// Its cost, as a part of the first row's.
+    /// Its cost, as a part of the highest that is listed.
     weight: f64,
 }
 
@@ -79,6 +79,7 @@ const ORDERS: [(&C, FunctionOrder, Cost); 9] = [
 pub struct Listing {
     /// A column's title.
     pub by: &'static str,
+    pub is_inverted: bool,
     pub top: usize,
     pub search: String,
     /// Is listed last if it is not among the top, so that a selection survives a change of order.
@@ -95,11 +96,17 @@ pub fn list(model: &mut Model, listing: &Listing) -> Vec<Function> {
     let (_, order, cost) =
         ORDERS.into_iter().find(|(column, ..)| column.title == listing.by).unwrap_or(ORDERS[0]);
     let profile = model.selection();
-    let mut rows = profile.search_functions(order, listing.top, &listing.search);
+    let sort = FunctionSort { order, is_inverted: listing.is_inverted };
+    let mut rows = profile.search_functions(sort, listing.top, &listing.search);
     let pinned = listing.pinned.as_ref().filter(|name| rows.iter().all(|row| row.name != **name));
     rows.extend(pinned.and_then(|name| profile.function(name)));
 
-    let most = rows.first().and_then(cost).filter(|&most| most > 0.0).unwrap_or(f64::INFINITY);
+    let most = rows
+        .iter()
+        .filter_map(cost)
+        .reduce(f64::max)
+        .filter(|&most| most > 0.0)
+        .unwrap_or(f64::INFINITY);
     let function = |figures: FunctionRow| Function {
         hot_phase: (figures.hot_phase).map(|phase| {
             (

@@ -76,6 +76,9 @@ pub const COUNTERS: C =
         false => [" ".into()].into_iter().chain(row.counter_line(width - 1)).collect(),
     });
 
+/// The same where the selected row's are shown anyway, so that it is the first to give way.
+pub const SPARE_COUNTERS: C = COUNTERS.ranked(u8::MAX);
+
 impl Row for Phase {
     fn identity(&self) -> impl Hash {
         self.key
