@@ -1,13 +1,12 @@
 //! `zonetop check`.
 
-use std::fs::File;
-use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::outputs;
+use super::{inputs, outputs};
 use crate::compare::budget::{self, Budget, MAX_BUDGET_BYTES};
 use crate::compare::{Catalog, Costs};
 use crate::formats::files::expand;
@@ -57,7 +56,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let mut catalog = Catalog::default();
-    let budget = read(&args.budget).and_then(|text| Budget::parse(&text, &mut catalog));
+    let budget = inputs::read_text(&args.budget, MAX_BUDGET_BYTES, "budget")
+        .and_then(|text| Budget::parse(&text, &mut catalog));
     let budget = budget.with_context(|| name.to_string())?;
     let bar = Bar::start(&[&files[..], &baseline].concat());
     let run = Costs::load(&files, &mut catalog)?;
@@ -82,17 +82,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     printed.context("cannot write the outcome")?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn read(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_BUDGET_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(
-        bytes.len() as u64 <= MAX_BUDGET_BYTES,
-        "a budget may have at most {} MiB",
-        MAX_BUDGET_BYTES >> 20
-    );
-    String::from_utf8(bytes).ok().context("the file is not UTF-8 text; save it as UTF-8")
 }
 
 fn init(args: &Args, files: &[PathBuf]) -> Result<()> {

@@ -1,6 +1,5 @@
 //! `zonetop compile`.
 
-use std::fs;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -12,8 +11,8 @@ use clap::error::ErrorKind;
 use zonetop_compiler::{Dump, Module, Options, PHASES, announce, compile};
 
 use super::code_flags::CompilerFlags;
-use super::outputs;
 use super::profiled::{self, Ending, Session, Watching};
+use super::{inputs, outputs};
 use crate::text::printable;
 use crate::ui;
 
@@ -52,13 +51,8 @@ pub struct Args {
 
 pub fn run(mut args: Args) -> Result<ExitCode> {
     check_outputs(&args)?;
-    let read =
-        |path: &PathBuf| -> Result<_> { Ok((path.clone(), Module::parse(fs::read(path)?)?)) };
-    let mut modules: Vec<_> = args
-        .modules
-        .iter()
-        .map(|path| read(path).with_context(|| name(path)))
-        .collect::<Result<_>>()?;
+    let read = |path: &PathBuf| Ok((path.clone(), inputs::read_module(path)?));
+    let mut modules: Vec<_> = args.modules.iter().map(read).collect::<Result<_>>()?;
     if let Some(function) = &args.function {
         modules.retain(|(_, module)| module.has_function(function));
         ensure!(

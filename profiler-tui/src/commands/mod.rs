@@ -10,6 +10,7 @@ mod demo;
 mod diff;
 mod export;
 mod index;
+mod inputs;
 mod outputs;
 mod profiled;
 mod record;

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use zonetop_compiler::Module;
 use zonetop_runtime::{Error, Outcome, Program, UnknownImports, run_program};
 
 use super::code_flags::{CompilerFlags, HeapFlags};
@@ -58,8 +57,7 @@ fn variable(text: &str) -> Result<(String, String), &'static str> {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let path = || args.module.display().to_string();
-    let module =
-        Module::parse(std::fs::read(&args.module).with_context(path)?).with_context(path)?;
+    let module = super::inputs::read_module(&args.module)?;
     let outcome =
         run_program(module, &program(&args), &args.compiler.options(), args.heap.config())
             .with_context(path)?;

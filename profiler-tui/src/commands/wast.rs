@@ -5,10 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use walkdir::WalkDir;
 use zonetop_runtime::{Error, Failure, run_script};
 
 use super::code_flags::{CompilerFlags, HeapFlags};
+use super::inputs;
 use crate::text::printable;
+
+const MAX_SCRIPT_BYTES: u64 = 256 << 20;
 
 /// Run scripts of the WebAssembly test suite
 #[derive(clap::Args)]
@@ -37,7 +41,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     for path in scripts {
         let name = path.display().to_string();
         let name = printable(&name);
-        let tally = std::fs::read_to_string(&path)
+        let tally = inputs::read_text(&path, MAX_SCRIPT_BYTES, "script")
             .map_err(|error| Error::Request(error.to_string()))
             .and_then(|source| run_script(&source, &options, args.heap.config()));
         match tally {
@@ -61,17 +65,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// `path` itself or, if it is a folder, the scripts below it in order of name.
-fn find_scripts(path: &Path) -> io::Result<Vec<PathBuf>> {
+fn find_scripts(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.metadata()?.is_dir() {
         return Ok(vec![path.into()]);
     }
-    let mut scripts = Vec::new();
-    for entry in path.read_dir()? {
-        let entry = entry?;
-        if entry.file_type()?.is_dir() || entry.path().extension().is_some_and(|it| it == "wast") {
-            scripts.extend(find_scripts(&entry.path())?);
-        }
-    }
-    scripts.sort();
-    Ok(scripts)
+    let is_script = |path: &Path| path.extension().is_some_and(|extension| extension == "wast");
+    let paths =
+        WalkDir::new(path).sort_by_file_name().into_iter().map(|entry| Ok(entry?.into_path()));
+    paths.filter(|path: &Result<PathBuf>| path.as_deref().map_or(true, is_script)).collect()
 }

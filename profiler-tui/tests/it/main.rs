@@ -8,6 +8,7 @@ mod findings;
 mod formats;
 mod history;
 mod killed_runs;
+mod limits;
 mod moving_work;
 mod record_command;
 mod recording;

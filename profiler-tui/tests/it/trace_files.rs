@@ -7,7 +7,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use tempfile::TempDir;
 use zonetop::history::{self, History, Status};
-use zonetop::profile::{FunctionOrder, Limit};
+use zonetop::profile::FunctionOrder;
 use zonetop::report::{self, Options};
 use zonetop_layer::format::{Block, BlockKind, BlockReader};
 
@@ -199,22 +199,6 @@ fn index_seals_only_what_has_ended() {
     let output = zonetop().arg("index").arg(&path).output().unwrap();
     assert!(String::from_utf8_lossy(&output.stderr).contains("may still be writing"));
     assert_eq!((output.status.code(), blocks_of(&path)), (Some(1), blocks));
-}
-
-#[test]
-fn a_trace_past_a_limit_is_refused_by_name() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("deep.ztrace");
-    for limit in [Limit::Depth, Limit::Threads] {
-        let mut trace = TraceBuilder::new(1);
-        for number in 0..=limit.value() as u64 {
-            trace.on(if limit == Limit::Threads { number } else { 1 }).enter("nested");
-        }
-        write_trace(&path, &trace.kill());
-        let error = format!("{:#}", history::load(&[&path]).err().unwrap());
-        assert!(error.ends_with(&format!("deep.ztrace: {limit}")), "{error}");
-        assert!(History::open(&[&path], false).unwrap().read_to_end().is_err());
-    }
 }
 
 /// `ZONETOP_FUZZ_ROUNDS` makes this a longer fuzzing run.

@@ -7,10 +7,12 @@ use std::hash::BuildHasher;
 use anyhow::{Context, Result};
 use foldhash::fast::FixedState;
 use serde::Deserialize;
-use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 /// Times past this, which is the year 2116 as a date, are refused; sums of two still fit.
 const MAX_NS: i64 = i64::MAX / 2;
+
+pub(super) const MAX_FIELDS: usize = 1 << 16;
 
 #[derive(Default, Deserialize)]
 #[serde(default, expecting = "an event object")]
@@ -29,7 +31,7 @@ pub(super) struct TraceEvent<'text> {
     pub args: Value<'text>,
 }
 
-/// A JSON value that borrows its strings. Arrays are passed over.
+/// A JSON value that borrows its strings. Arrays, and objects in objects, are passed over.
 #[derive(Default)]
 pub(super) enum Value<'text> {
     #[default]
@@ -145,11 +147,22 @@ impl Value<'_> {
 impl<'de: 'text, 'text> Deserialize<'de> for Value<'text> {
     #[inline]
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(ValueVisitor)
+        deserializer.deserialize_any(ValueVisitor { is_field: false })
     }
 }
 
-struct ValueVisitor;
+/// A key or a value in an object.
+pub(super) struct Field<'text>(pub Value<'text>);
+
+impl<'de: 'text, 'text> Deserialize<'de> for Field<'text> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ValueVisitor { is_field: true }).map(Self)
+    }
+}
+
+struct ValueVisitor {
+    is_field: bool,
+}
 
 impl<'de> Visitor<'de> for ValueVisitor {
     type Value = Value<'de>;
@@ -191,9 +204,17 @@ impl<'de> Visitor<'de> for ValueVisitor {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        if self.is_field {
+            return IgnoredAny.visit_map(map).map(|_| Value::Nothing);
+        }
         let mut fields = Vec::new();
-        while let Some(field) = map.next_entry()? {
-            fields.push(field);
+        while let Some((Field(key), Field(value))) = map.next_entry()? {
+            if fields.len() == MAX_FIELDS {
+                return Err(A::Error::custom(format!(
+                    "an object has more than {MAX_FIELDS} fields"
+                )));
+            }
+            fields.push((key, value));
         }
         Ok(Value::Object(fields))
     }

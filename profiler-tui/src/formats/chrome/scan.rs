@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 
-use super::event::{TraceEvent, Value};
+use super::event::{Field, MAX_FIELDS, TraceEvent, Value};
 use crate::formats::import::json;
 
 /// Any number with this many digits fits an `i64`, or the mantissa of an `f64`.
@@ -31,7 +31,7 @@ impl<'text> Scanner<'text> {
                     let mut fields = Vec::new();
                     scanner.object(|scanner, key| {
                         fields.push((Value::Text(key), scanner.value()?));
-                        Some(())
+                        (fields.len() <= MAX_FIELDS).then_some(())
                     })?;
                     Value::Object(fields)
                 }
@@ -70,7 +70,7 @@ impl<'text> Scanner<'text> {
         match self.peek()? {
             b'"' => self.string().map(Value::Text),
             b'0'..=b'9' => self.number(),
-            _ => self.anything(),
+            _ => self.anything().map(|Field(value)| value),
         }
     }
 

@@ -128,7 +128,10 @@ impl<'timeline> Writer<'timeline> {
                 item.track.0 as usize
             }
         };
-        ensure!(index < 2 * MAX_LANES, "more than {MAX_LANES} spans overlap without nesting");
+        ensure!(
+            index < MAX_LANES,
+            "more than {MAX_LANES} threads and spans that overlap without nesting"
+        );
         let (lane, time_ns) = (&mut lanes.all[index], item.time_ns);
         self.start_thread(index, lane);
         match item.what {

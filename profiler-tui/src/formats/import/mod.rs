@@ -14,12 +14,13 @@ use foldhash::HashMap;
 use zonetop_layer::format::{Block, Measures};
 
 use super::{BlockSource, Damage, Input};
+use crate::profile::Limit;
 use crate::texts::{Text, Texts};
 pub(super) use item::{Item, NEVER, Span, Track, What};
 pub(super) use sorter::{Sorter, Timed};
 
 /// The limit on a file's threads, counting the extra lanes that overlapping spans need.
-const MAX_LANES: usize = 100_000;
+const MAX_LANES: usize = Limit::Threads.value();
 pub(super) const MAX_DEPTH: usize = 50_000;
 /// Longer names are cut.
 const MAX_NAME_BYTES: usize = 64 << 10;

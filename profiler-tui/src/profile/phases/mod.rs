@@ -11,8 +11,9 @@ pub use figures::Worst;
 pub(super) use figures::{Figures, Tally};
 pub use rows::{NameRow, PhaseRow};
 
-/// Past this many paths, a new one counts as its parent.
+/// Past this many paths, or names in one, a new path counts as its parent.
 const MAX_NODES: usize = 400_000;
+const MAX_DEPTH: u16 = 2048;
 /// How far up from the previous phase its sibling is looked for.
 const SIBLING_REACH: usize = 64;
 
@@ -43,6 +44,8 @@ pub(super) struct Node {
     name: NameId,
     parent: PhaseId,
     outermost: bool,
+    #[serde(skip)]
+    depth: u16,
     /// The sibling that it first ran after.
     after: Option<PhaseId>,
     /// What was entered next after this phase last time, as a key of `children` and its value.
@@ -102,8 +105,10 @@ impl PhaseTree {
             .take_while(|&id| id != parent && id != PhaseId::ROOT)
             .take(SIBLING_REACH)
             .find(|id| parent_of(id) == Some(parent));
-        let child = (self.len() < MAX_NODES).then_some(PhaseId(self.len() as u32))?;
-        self.nodes.push(Node { name, parent, outermost, after, follower: None });
+        let depth = self.nodes.get(parent.index())?.depth + 1;
+        let child =
+            (self.len() < MAX_NODES && depth <= MAX_DEPTH).then_some(PhaseId(self.len() as u32))?;
+        self.nodes.push(Node { name, parent, outermost, depth, after, follower: None });
         self.children.insert((parent, name), child);
         Some(child)
     }
@@ -137,11 +142,7 @@ impl TryFrom<Vec<Node>> for PhaseTree {
     fn try_from(nodes: Vec<Node>) -> Result<Self, Self::Error> {
         let mut tree = Self::default();
         for Node { name, parent, outermost, after, .. } in nodes.into_iter().skip(1) {
-            let known = (parent.index() < tree.len()).then_some(parent);
-            known
-                .and_then(|parent| {
-                    tree.add_child(parent, name, outermost, after.unwrap_or_default())
-                })
+            tree.add_child(parent, name, outermost, after.unwrap_or_default())
                 .ok_or("not a tree")?;
         }
         Ok(tree)
