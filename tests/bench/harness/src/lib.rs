@@ -6,6 +6,7 @@
 mod job;
 mod ours;
 mod table;
+mod usage;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -13,6 +14,7 @@ use std::process::Command;
 pub use job::{Engine, Job, Measured};
 pub use ours::serve_if_child;
 pub use table::Table;
+pub use usage::Usage;
 
 /// The program that the environment variable `name` gives, or else `default`.
 pub fn tool(name: &str, default: &str) -> Command {

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use bench_harness::Usage;
 use clap::Parser;
 
 const PASSES: [&str; 6] = [
@@ -49,7 +49,8 @@ fn main() -> Result<()> {
         let spans = write_trace(&trace, style, args.megabytes * 1_000_000)?;
         let mut command = Command::new(&args.zonetop);
         command.arg("report").arg(&trace).args(["--format", "json"]).stdout(File::create(&report)?);
-        let (wall, cpu, peak) = measure(&mut command)?;
+        let Usage { wall_seconds: wall, cpu_seconds: cpu, peak_megabytes: peak } =
+            Usage::of(&mut command)?;
         let report: serde_json::Value = serde_json::from_slice(&std::fs::read(&report)?)?;
         ensure!(
             report["spans"] == spans && report["complete"] == true,
@@ -140,21 +141,4 @@ fn v8(function: &Function) -> (String, usize) {
         })
     });
     (events, function.edges.len() + 1)
-}
-
-/// Wall seconds, CPU seconds and peak resident megabytes.
-fn measure(command: &mut Command) -> Result<(f64, f64, f64)> {
-    let (start, pid, mut status) = (Instant::now(), command.spawn()?.id() as i32, 0);
-    // SAFETY: all zeros is a valid `rusage`, and the pointers outlive the call.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        ensure!(
-            libc::wait4(pid, &mut status, 0, &mut usage) == pid && status == 0,
-            "zonetop failed"
-        );
-        usage
-    };
-    let cpu =
-        [usage.ru_utime, usage.ru_stime].map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6);
-    Ok((start.elapsed().as_secs_f64(), cpu[0] + cpu[1], usage.ru_maxrss as f64 * 1024.0 / 1e6))
 }

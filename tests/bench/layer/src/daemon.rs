@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use bench_harness::Table;
+use bench_harness::{Table, Usage};
 
 use crate::measure;
 use crate::spans::SPANS_PER_FUNCTION;
@@ -28,11 +28,11 @@ pub fn flood(zonetop: &Path, processes: usize, spans: usize) -> Result<()> {
     let start = Instant::now();
     let clients: Vec<_> = (0..processes).map(|_| command.spawn()).collect();
     let finished: Vec<_> =
-        clients.into_iter().map(|client| measure::cpu_seconds(client?)).collect();
+        clients.into_iter().map(|client| Usage::wait_for(client?, start)).collect();
     let (seconds, peak) = (start.elapsed().as_secs_f64(), measure::peak_megabytes(daemon.id()));
     // SAFETY: the daemon is our child, and has not been waited for.
     unsafe { libc::kill(daemon.id() as libc::pid_t, libc::SIGTERM) };
-    let daemon_seconds = measure::cpu_seconds(daemon)?;
+    let daemon_seconds = Usage::wait_for(daemon, start)?.cpu_seconds;
     finished.into_iter().try_for_each(|client| client.map(drop))?;
 
     let report = measure::report(zonetop, &traces)?;

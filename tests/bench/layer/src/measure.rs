@@ -1,7 +1,7 @@
 //! Clocks, children and medians.
 
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -19,19 +19,6 @@ fn clock_ns(clock: libc::clockid_t) -> f64 {
     // SAFETY: the pointer is to a live `timespec`.
     unsafe { libc::clock_gettime(clock, &mut time) };
     time.tv_sec as f64 * 1e9 + time.tv_nsec as f64
-}
-
-/// The CPU seconds of all a child's threads, once it has succeeded.
-pub fn cpu_seconds(child: Child) -> Result<f64> {
-    // SAFETY: zeroes are a valid `rusage`, and both pointers are to live values.
-    let (status, usage) = unsafe {
-        let (mut status, mut usage) = (-1, std::mem::zeroed::<libc::rusage>());
-        libc::wait4(child.id() as libc::pid_t, &mut status, 0, &mut usage);
-        (status, usage)
-    };
-    ensure!(status == 0, "a child ended with status {status:#x}");
-    let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
-    Ok(seconds(usage.ru_utime) + seconds(usage.ru_stime))
 }
 
 /// The most that a running process has had resident, in MB.

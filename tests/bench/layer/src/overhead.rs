@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
 use anyhow::{Result, ensure};
-use bench_harness::Table;
+use bench_harness::{Table, Usage};
 
-use crate::measure::{self, median};
+use crate::measure::median;
 
 /// Elapsed seconds, and CPU seconds of all threads.
 type Times = [f64; 2];
@@ -54,9 +54,7 @@ fn round(zonetop: &Path, module: &Path) -> Result<[Times; 3]> {
 }
 
 fn to_exit(command: &mut Command) -> Result<Times> {
-    let start = Instant::now();
-    let cpu = measure::cpu_seconds(command.spawn()?)?;
-    Ok([start.elapsed().as_secs_f64(), cpu])
+    Usage::of(command).map(|usage| [usage.wall_seconds, usage.cpu_seconds])
 }
 
 /// The dashboard stays open, so the time runs until the object file is there.
@@ -73,7 +71,7 @@ fn on_terminal(mut command: Command, object: &Path) -> Result<Times> {
     }
     let elapsed = start.elapsed().as_secs_f64();
     master.write_all(b"q")?;
-    Ok([elapsed, measure::cpu_seconds(child)?])
+    Ok([elapsed, Usage::wait_for(child, start)?.cpu_seconds])
 }
 
 fn open_terminal() -> Result<(File, File)> {

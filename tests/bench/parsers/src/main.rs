@@ -3,6 +3,8 @@
 
 #![no_main]
 
+mod pieces;
+
 use std::hint::black_box;
 use std::io::{self, Write};
 use std::net::Shutdown;
@@ -12,7 +14,6 @@ use std::sync::LazyLock;
 use std::{fs, thread};
 
 use anyhow::Result;
-use fuzz_parsers::assemble;
 use tempfile::TempDir;
 use zonetop::compare::budget::{self, Budget};
 use zonetop::compare::{Catalog, Costs, diff};
@@ -22,10 +23,12 @@ use zonetop::profile::FunctionOrder;
 use zonetop::report::{self, Format};
 use zonetop::ui::{Dashboard, Look, Offscreen, Source};
 
+use pieces::{assemble, take_apart};
+
 static PARSER: LazyLock<String> = LazyLock::new(|| std::env::var("PARSER").expect("PARSER is set"));
 static FOLDER: LazyLock<TempDir> = LazyLock::new(|| TempDir::new().expect("a folder can be made"));
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+libfuzzer_sys::fuzz_target!(init: prepare_seeds().expect("the seeds are sound"), |input: &[u8]| {
     // An error is the right answer to most inputs.
     let _ = match PARSER.as_str() {
         "trace" => use_trace(&assemble(input)),
@@ -35,6 +38,19 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         other => panic!("there is no parser `{other}`"),
     };
 });
+
+/// Turns the traces in the corpus, which is the first argument, into pieces.
+fn prepare_seeds() -> Result<()> {
+    let corpus = PathBuf::from(std::env::args_os().nth(1).unwrap_or_default());
+    for entry in corpus.read_dir().into_iter().flatten() {
+        let path = entry?.path();
+        if path.extension().is_some_and(|extension| extension == "ztrace") {
+            fs::write(path.with_extension("pieces"), take_apart(&fs::read(&path)?)?)?;
+            fs::remove_file(path)?;
+        }
+    }
+    Ok(())
+}
 
 /// Reports the trace, and then does one more of the things that commands do.
 fn use_trace(bytes: &[u8]) -> Result<()> {

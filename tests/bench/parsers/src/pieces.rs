@@ -1,13 +1,23 @@
 //! A trace as pieces without compression or checksums, so that a mutation reaches what they guard.
 
-use zonetop_layer::format::{Block, BlockHeader, BlockKind, MAGIC, VERSION};
+use anyhow::Result;
+use zonetop_layer::format::{Block, BlockHeader, BlockKind, BlockReader, MAGIC, VERSION};
 
 const BLOCK: u8 = 0;
 const TRAILER: u8 = 1;
 const HEADER_WORDS: usize = 5;
 
-/// The piece that stands for a block. A trailer's offsets are worked out afresh by [`assemble`].
-pub fn piece(block: &Block, is_last: bool) -> Vec<u8> {
+/// The reverse of [`assemble`].
+pub fn take_apart(trace: &[u8]) -> Result<Vec<u8>> {
+    let (mut reader, mut pieces) = (BlockReader::new(trace), Vec::new());
+    while let Some(block) = reader.next_block()? {
+        pieces.extend(piece(&block, reader.offset() == trace.len() as u64));
+    }
+    Ok(pieces)
+}
+
+/// A trailer is marked, because its offsets must be worked out afresh.
+fn piece(block: &Block, is_last: bool) -> Vec<u8> {
     let header = block.header();
     let flags = u64::from(header.kind.0) | u64::from(header.key) << 8 | u64::from(header.last) << 9;
     let counts = u64::from(header.sequence) | u64::from(header.events) << 32;
