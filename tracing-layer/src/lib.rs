@@ -41,7 +41,6 @@ mod spans;
 mod zone;
 
 use std::io::Write;
-use std::path::PathBuf;
 
 pub use allocator_api2;
 pub use clock::monotonic_ns;
@@ -82,13 +81,14 @@ pub fn layer() -> (Option<ProfileLayer>, Profiler) {
 }
 
 fn start_from_environment() -> Profiler {
-    let wanted = std::env::var_os(ENVIRONMENT_VARIABLE).filter(|path| !path.is_empty());
     let free = session::running() == session::NONE && !session::is_forked_child();
-    let Some(path) = wanted.filter(|_| free).map(PathBuf::from) else { return Profiler::default() };
-    Sink::at(&path).and_then(|sink| Profiler::start([sink])).unwrap_or_else(|error| {
-        warn(format_args!("cannot record to {}: {error}", path.display()));
-        Profiler::default()
-    })
+    let Some(sink) = free.then(Sink::from_environment).flatten() else {
+        return Profiler::default();
+    };
+    let started =
+        Profiler::start([sink]).inspect_err(|error| warn(format_args!("cannot record: {error}")));
+    heap::count_strays(started.is_ok());
+    started.unwrap_or_default()
 }
 
 /// Unlike `eprintln!`, this cannot panic in the host, and writes its line at once.

@@ -113,6 +113,7 @@ impl Profiler {
         let Some(link) = self.link.take().filter(|_| !is_forked_child()) else { return Ok(()) };
         let mut slot = lock(&LINK);
         RUNNING.store(NONE, Relaxed);
+        heap::count_strays(false);
         *slot = None;
         drop(slot);
         link.flush(true)

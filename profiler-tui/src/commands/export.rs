@@ -40,6 +40,9 @@ pub struct Args {
     /// The `run` column of a Parquet file [default: the first FILE]
     #[arg(long, value_name = "NAME")]
     run: Option<String>,
+    /// Replace OUT even if it holds another tool's trace or a module
+    #[arg(short, long)]
+    force: bool,
 }
 
 fn format_parser() -> impl TypedValueParser<Value = &'static Format> {
@@ -68,6 +71,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         write(&mut io::stdout())?
     } else {
         outputs::check_output(&args.output, &files)
+            .and_then(
+                |()| if args.force { Ok(()) } else { outputs::check_not_source(&args.output) },
+            )
             .and_then(|()| outputs::write_whole(&args.output, write))
             .with_context(|| format!("cannot write {}", args.output.display()))?
     };

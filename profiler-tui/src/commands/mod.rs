@@ -82,6 +82,7 @@ struct CommandLine {
 /// Runs the command line. The status is 0 when done, 1 if the work failed, and 2 for wrong usage,
 /// which a command signals by returning a [`clap::Error`].
 pub fn main() -> ExitCode {
+    crate::daemon::survive_file_size_limit();
     let default = (std::env::args_os().len() == 1).then(|| "demo".into());
     CommandLine::parse_from(std::env::args_os().chain(default)).command.run().unwrap_or_else(
         |error| {
@@ -89,13 +90,17 @@ pub fn main() -> ExitCode {
                 usage.exit();
             }
             // Whoever closed the pipe, such as `head`, has all that it wants.
-            let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
-            if causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+            if error.chain().any(|cause| io_error_kind(cause) == Some(io::ErrorKind::BrokenPipe)) {
                 return ExitCode::SUCCESS;
             }
             fail(&error)
         },
     )
+}
+
+fn io_error_kind(cause: &(dyn std::error::Error + 'static)) -> Option<io::ErrorKind> {
+    let in_json = || cause.downcast_ref::<serde_json::Error>()?.io_error_kind();
+    cause.downcast_ref::<io::Error>().map(io::Error::kind).or_else(in_json)
 }
 
 /// Prints `error` as one line.

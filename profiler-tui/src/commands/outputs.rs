@@ -1,6 +1,6 @@
 //! Guards the user's files against a slip on the command line.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{Read, Seek, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use tempfile::NamedTempFile;
 use zonetop_layer::format::MAGIC;
+
+use crate::formats::files;
 
 /// Whether two paths lead to one file, which need not exist yet.
 pub fn is_same_file(one: &Path, other: &Path) -> bool {
@@ -31,6 +33,16 @@ pub fn check_output(path: &Path, inputs: &[PathBuf]) -> Result<()> {
     ensure!(!inputs.iter().any(|input| is_same_file(input, path)), "it is also an input");
     ensure!(start_of(path, MAGIC.len())? != MAGIC, "it is a recording, so it is left alone");
     check_place(path)
+}
+
+/// Fails if `path` holds a module or another tool's trace, and so is more likely a slip.
+pub fn check_not_source(path: &Path) -> Result<()> {
+    let start = start_of(path, 4096)?;
+    let is_own_export = memchr::memmem::find(&start, b"\"zonetop").is_some();
+    let is_source =
+        start.starts_with(b"\0asm") || (!start.is_empty() && files::is_recognized(path)?);
+    ensure!(is_own_export || !is_source, "it holds a trace or a module; --force replaces it");
+    Ok(())
 }
 
 pub fn write_object(path: &Path, bytes: &[u8]) -> Result<()> {
@@ -60,6 +72,8 @@ pub fn write_whole<T>(
 
 fn check_place(path: &Path) -> Result<()> {
     ensure!(!path.is_dir(), "it is a folder");
+    let lock = path.is_file().then(|| File::open(path).map(|file| file.try_lock_shared()));
+    ensure!(!matches!(lock, Some(Ok(Err(TryLockError::WouldBlock)))), "a recording is writing it");
     ensure!(folder(path).is_dir(), "its folder does not exist");
     Ok(())
 }

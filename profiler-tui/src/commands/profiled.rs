@@ -9,9 +9,9 @@ use std::{panic, thread};
 use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, bounded};
 use zonetop_layer::format::Block;
-use zonetop_layer::{ProfileSubscriber, Profiler, Sink};
+use zonetop_layer::{ENVIRONMENT_VARIABLE, ProfileSubscriber, Profiler, Sink};
 
-use crate::daemon::TraceFile;
+use crate::daemon::{TraceFile, note};
 use crate::history::{self, Sealer};
 use crate::report;
 use crate::ui::headless::{self, ProgressLine};
@@ -61,6 +61,7 @@ pub fn run(
 ) -> Result<Ending> {
     let (live, blocks) = Sink::channel();
     let mut sinks = vec![live];
+    sinks.extend(Sink::from_environment());
     let is_headless = watching.headless || watching.is_quiet || !ui::has_terminal();
     let mut saving = None;
     if let Some(path) = watching.record.clone() {
@@ -149,6 +150,10 @@ impl Session {
             *session.0.lock().unwrap_or_else(PoisonError::into_inner) =
                 Some(Profiler::start(sinks)?);
             let worked = panic::catch_unwind(panic::AssertUnwindSafe(|| work(&session)));
+            if matches!(&worked, Ok(Err(error)) if is_cancellation(error)) {
+                // Left open, it is unfinished work, so the trace cannot pass for a whole compile.
+                std::mem::forget(tracing::info_span!("stopped by the user").entered());
+            }
             let recorded = session.finish();
             worked.ok().context("the compiler stopped on an internal error")?.and(recorded)
         };
@@ -163,6 +168,11 @@ impl Session {
 
     fn finish(&self) -> Result<()> {
         let mut profiler = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        Ok(profiler.take().map_or(Ok(()), Profiler::finish)?)
+        match profiler.take().map_or(Ok(()), Profiler::finish) {
+            // As for any compiler, a daemon that is down must not fail the build.
+            Err(error) if std::env::var_os(ENVIRONMENT_VARIABLE).is_some() => note(error),
+            finished => finished?,
+        }
+        Ok(())
     }
 }

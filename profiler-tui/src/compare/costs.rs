@@ -8,7 +8,8 @@ use foldhash::HashMap;
 use super::{Catalog, Figure, Subject};
 use crate::formats;
 use crate::profile::{
-    FunctionOrder, Observer, OwnBytes, PhaseId, PhaseRun, Profile, ThreadId, Worst, ZoneChange,
+    Cause, FunctionOrder, Observer, OwnBytes, PhaseId, PhaseRun, Profile, ThreadId, Worst,
+    ZoneChange,
 };
 use crate::text::count;
 use crate::texts::{Text, Texts};
@@ -120,18 +121,20 @@ impl Costs {
 }
 
 fn faults(profile: &Profile) -> Vec<String> {
-    let (health, unfinished) = (profile.health(), profile.unfinished().len() as u64);
+    let (health, unfinished) = (profile.health(), profile.unfinished());
     let counted = [
         (health.lost_events, "lost events"),
         (health.misnested_spans, "spans exited out of order"),
-        (unfinished, "threads with unfinished work"),
     ];
     let counted = counted.into_iter().filter(|(number, _)| *number > 0);
     let incomplete = (!profile.is_complete()).then(|| "is incomplete".to_owned());
-    incomplete
-        .into_iter()
-        .chain(counted.map(|(number, what)| format!("has {what}: {}", count(number))))
-        .collect()
+    let unfinished = unfinished.first().map(|work| {
+        let place = work.function.as_ref().or(work.path.last()).map_or("", String::as_str);
+        let how = if work.cause == Cause::Panic { "panicked" } else { "stopped" };
+        format!("has threads with unfinished work: {}; one {how} in `{place}`", unfinished.len())
+    });
+    let counted = counted.map(|(number, what)| format!("has {what}: {}", count(number)));
+    incomplete.into_iter().chain(counted).chain(unfinished).collect()
 }
 
 impl Default for Cost {

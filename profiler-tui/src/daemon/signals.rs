@@ -23,14 +23,13 @@ impl Signals {
     /// A signal that was being ignored, as under `nohup`, stays so, and children inherit that.
     pub(super) fn catch(wanted: &[c_int]) -> io::Result<Self> {
         let (read, write) = UnixStream::pair()?;
-        // Catching SIGXFSZ turns a file size limit into an ordinary write error.
-        let heeded = wanted.iter().copied().chain([SIGXFSZ]).filter(|&signal| !is_ignored(signal));
+        let heeded = wanted.iter().copied().filter(|&signal| !is_ignored(signal));
         SignalDelivery::with_pipe(read, write, WithRawSiginfo, heeded.chain([SIGCHLD])).map(Self)
     }
 
     /// The wanted signals that have come since the last call.
     pub(super) fn pending(&mut self) -> impl Iterator<Item = Signal> + use<> {
-        let wanted = self.0.pending().filter(|info| ![SIGCHLD, SIGXFSZ].contains(&info.si_signo));
+        let wanted = self.0.pending().filter(|info| info.si_signo != SIGCHLD);
         wanted.map(|info| {
             // SAFETY: every signal that is left has the sender's field, which is 0 for the kernel.
             let sender = unsafe { info.si_pid() };
@@ -63,6 +62,13 @@ impl JobControl {
 impl Drop for JobControl {
     fn drop(&mut self) {
         self.0.into_iter().for_each(|handler| _ = low_level::unregister(handler));
+    }
+}
+
+/// Turns a limit on the size of files into an ordinary write error, for this process alone.
+pub fn survive_file_size_limit() {
+    if !is_ignored(SIGXFSZ) {
+        let _ = signal_hook::flag::register(SIGXFSZ, Default::default());
     }
 }
 

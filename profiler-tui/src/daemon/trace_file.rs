@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -31,7 +32,13 @@ impl TraceFile {
 
     fn try_claim(path: &Path, force: bool) -> Result<Self> {
         let is_new = fs::symlink_metadata(path).is_err();
-        let file = File::options().write(true).create(true).truncate(false).open(path)?;
+        let is_readable = is_new || path.is_file();
+        let file = File::options()
+            .read(is_readable)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(path)?;
         let is_regular = file.metadata()?.is_file();
         if is_regular {
             if let Err(TryLockError::WouldBlock) = file.try_lock() {
@@ -64,8 +71,22 @@ impl TraceFile {
         let backlog = std::mem::take(&mut self.backlog);
         backlog
             .finish(|block| self.write(block))
+            .and_then(|()| self.put_back())
             .with_context(|| self.path.display().to_string())?;
         Ok(self.output.as_ref().map(Output::len))
+    }
+
+    /// Saves the trace again if its file has been deleted meanwhile, as by `make clean`.
+    fn put_back(&mut self) -> Result<()> {
+        if self.is_regular && self.output.is_some() && self.file.metadata()?.nlink() == 0 {
+            let mut copy = || {
+                fs::create_dir_all(std::path::absolute(&self.path)?.with_file_name(""))?;
+                self.file.rewind()?;
+                io::copy(&mut self.file, &mut File::create_new(&self.path)?)
+            };
+            copy().context("it was deleted during the recording, and cannot be put back")?;
+        }
+        Ok(())
     }
 
     fn write(&mut self, block: &Block) -> io::Result<()> {

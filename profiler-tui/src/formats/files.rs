@@ -51,6 +51,11 @@ pub(super) fn open(path: &Path) -> Result<Box<dyn BlockSource>> {
     }
 }
 
+/// Whether a file starts as some kind of trace does.
+pub fn is_recognized(path: &Path) -> Result<bool> {
+    Ok(format_of(&start_of(File::open(path)?)?.0).is_some())
+}
+
 fn is_trace(path: &Path) -> Result<bool> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let extension = name.trim_end_matches(".gz").rsplit_once('.').map(|(_, extension)| extension);

@@ -203,7 +203,7 @@ impl Profile {
         let totals = &mut joined.fold.totals;
         let (mut memory, mut from_ns) = (Memory::default(), 0);
         if let Some(start) = &prelude.start {
-            totals.clipped = start.open.clone();
+            totals.clipped = Some(start.open.clone());
             totals.standing.start_ns = Some(start.time_ns);
             totals.standing.progress.count_from(&start.progress);
             from_ns = u64::MAX;

@@ -10,6 +10,9 @@ use super::{NameId, PhaseId, Series, ThreadId};
 /// Zone names past this many count in the totals, but get no series of their own.
 const MAX_ZONE_SERIES: usize = 512;
 
+/// Stands for functions that have each left too little in a zone to be told apart.
+pub const OTHER_FUNCTIONS: &str = "(other functions)";
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Memory {
     /// The sum of the sizes of all zones.
@@ -44,12 +47,13 @@ pub struct Peak {
     pub(super) holders: Vec<Holder>,
 }
 
-/// One thread's zones of one name at the peak.
+/// What one function had allocated in one thread's zones of one name, at the peak.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Holder {
     pub thread: ThreadId,
     pub function: Option<Arc<str>>,
-    /// The innermost phase that the thread was in.
+    /// The innermost phase that the thread was in or, if it had left the function, the one where
+    /// that began to fill the zone.
     pub phase: PhaseId,
     pub zone: NameId,
     pub bytes: u64,
@@ -71,20 +75,18 @@ impl Peak {
         let mut functions = std::collections::BTreeMap::<_, u64>::new();
         for holder in &self.holders {
             let Some(function) = &holder.function else { continue };
-            let bytes = functions.entry((function, holder.thread)).or_default();
+            let bytes = functions.entry(function).or_default();
             *bytes = bytes.saturating_add(holder.bytes);
         }
-        let held = functions.values().copied().fold(0, u64::saturating_add);
+        let (held, count) =
+            (functions.values().copied().fold(0, u64::saturating_add), functions.len());
+        functions.retain(|function, _| &***function != OTHER_FUNCTIONS);
         match functions.iter().max_by_key(|(_, bytes)| **bytes) {
             Some(_) if held < self.bytes / 2 => PeakShape::Outside,
-            Some((&(function, _), &bytes))
-                if bytes >= self.bytes / 3 * 2 || functions.len() == 1 =>
-            {
+            Some((&function, &bytes)) if bytes >= self.bytes / 3 * 2 || count == 1 => {
                 PeakShape::Monster { function: function.clone(), bytes }
             }
-            Some((_, &largest_bytes)) => {
-                PeakShape::Crowd { functions: functions.len(), largest_bytes }
-            }
+            Some((_, &largest_bytes)) => PeakShape::Crowd { functions: count, largest_bytes },
             None => PeakShape::Outside,
         }
     }
@@ -109,6 +111,11 @@ impl Peak {
 }
 
 impl Memory {
+    /// When zones peaked or, without any, about when the heap did.
+    pub fn peak_ns(&self) -> Option<u64> {
+        self.peak.as_ref().map(|peak| peak.at_ns).or_else(|| self.heap.highest_ns())
+    }
+
     /// Resident memory that neither zones nor the heap explain: code, stacks, allocator overhead
     /// and whatever is not tracked.
     pub fn unaccounted_bytes(&self) -> Option<u64> {

@@ -32,7 +32,7 @@ use functions::{Search, Table};
 pub use growth::{Growth, SizeClass};
 pub use histogram::Histogram;
 pub use limits::Limit;
-pub use memory::{Holder, Memory, Peak, PeakShape, ZoneSeries};
+pub use memory::{Holder, Memory, OTHER_FUNCTIONS, Peak, PeakShape, ZoneSeries};
 pub use names::{NameId, Names};
 pub use observer::{FunctionRun, Observer, PhaseRun, Step, ZoneChange, ZoneFigures};
 pub use own_bytes::OwnBytes;
@@ -162,8 +162,13 @@ impl Profile {
         let mut tally = totals.past_phases.clone();
         tally.merge(&totals.phases);
         self.open_runs(|run| tally.of(run.phase).add(run));
-        tally.clip(&totals.clipped);
-        totals.tree.rows(tally, self.strings(), self.measured_everywhere())
+        totals.clipped.iter().for_each(|before| tally.clip(before));
+        totals.tree.rows(
+            tally,
+            self.strings(),
+            self.measured_everywhere(),
+            totals.clipped.is_some(),
+        )
     }
 
     /// Empty for [`PhaseId::ROOT`].
@@ -258,7 +263,7 @@ impl Profile {
     pub fn threads(&self) -> Vec<Activity> {
         let totals = &self.fold.totals;
         let mut threads: Vec<_> = (self.fold.threads())
-            .filter(|thread| !thread.ended)
+            .filter(|thread| !thread.ended && thread.has_worked())
             .map(|thread| thread.activity(totals, Cause::Open))
             .collect();
         threads.sort_by_key(|thread| (thread.pid, thread.thread));

@@ -35,6 +35,13 @@ impl Series {
         self.buckets.iter().copied().max()
     }
 
+    /// The end of the first bucket with the highest level.
+    pub(super) fn highest_ns(&self) -> Option<u64> {
+        let highest = self.max().filter(|&level| level > 0)?;
+        let bucket = self.buckets.iter().position(|&level| level == highest)? as u64;
+        Some(self.start_ns.saturating_add((bucket + 1).saturating_mul(self.resolution_ns()) - 1))
+    }
+
     /// The width of a bucket: a plot cannot be finer.
     pub fn resolution_ns(&self) -> u64 {
         1u64.wrapping_shl(self.shift)

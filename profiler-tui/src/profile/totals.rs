@@ -25,7 +25,7 @@ pub(super) struct Totals {
     pub(super) phases: Tally,
     pub(super) past_phases: Tally,
     /// What is in those but lies before the start of a range.
-    pub(super) clipped: Tally,
+    pub(super) clipped: Option<Tally>,
     pub(super) tracks: Tracks,
     pub(super) past_tracks: Tracks,
     pub(super) functions: Functions,
@@ -170,7 +170,7 @@ impl Default for Totals {
             tree: PhaseTree::default(),
             phases: Tally::default(),
             past_phases: Tally::default(),
-            clipped: Tally::default(),
+            clipped: None,
             tracks: Tracks::default(),
             past_tracks: Tracks::new(PAST_TRACK_RESOLUTION),
             functions: Functions::default(),

@@ -59,6 +59,9 @@ fn write_summary(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
             "Incomplete: a process was killed or is still running, or the trace is not whole."
         )?;
     }
+    if progress.functions_started < progress.functions_expected {
+        writeln!(output, "{} functions were announced.", count(progress.functions_expected))?;
+    }
     let faults = [
         ("Lost events", health.lost_events),
         ("Damaged bytes skipped", health.damaged_bytes),

@@ -234,9 +234,9 @@ fn n_goes_through_the_matches_and_round() {
     let mut screen = open(sample());
     for (keys, name) in [
         ("2/in\nn", "inline"),
-        ("/m\ngn", "number"),
+        ("/mi\ngn", "optimize"),
         ("n", "emit"),
-        ("n", "compile"),
+        ("n", "optimize"),
         ("N", "emit"),
     ] {
         assert!(selected_row(screen.press(keys).unwrap()).contains(name), "{}", screen.text());

@@ -108,3 +108,26 @@ fn the_tree_stops_deepening_and_keeps_all_the_time() {
     assert_eq!(phases.len(), 2048);
     assert_eq!(phases.iter().map(|phase| phase.self_ns).sum::<u64>(), 10_000_000);
 }
+
+#[test]
+fn an_export_replaces_no_source_and_no_running_recording_and_reports_a_size_limit() {
+    let folder = tempfile::tempdir().unwrap();
+    let (folder, trace) = (folder.path(), events(500, |_| r#""ph":"X","dur":1,"name":"a""#.into()));
+    let export = "export trace --format chrome -o input";
+    fs::write(folder.join("trace"), &trace).unwrap();
+    for source in [trace.as_str(), "\0asm"] {
+        fs::write(folder.join("input"), source).unwrap();
+        assert_refused(folder, export, "--force replaces it");
+    }
+    for flags in ["--force", ""] {
+        assert!(capped(folder, &format!("{export} {flags}")).status.success());
+    }
+    let script = format!("ulimit -f 1 && exec \"$0\" {export}");
+    let mut limited = Command::new("sh");
+    limited.args(["-c", &script, env!("CARGO_BIN_EXE_zonetop")]).current_dir(folder);
+    assert_eq!(limited.output().unwrap().status.code(), Some(1));
+
+    let recording = File::create(folder.join("input")).unwrap();
+    recording.lock().unwrap();
+    assert_refused(folder, export, "a recording is writing it");
+}

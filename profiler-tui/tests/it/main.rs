@@ -7,6 +7,7 @@ mod figures;
 mod findings;
 mod formats;
 mod history;
+mod holders;
 mod killed_runs;
 mod limits;
 mod moving_work;

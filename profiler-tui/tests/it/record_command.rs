@@ -153,3 +153,24 @@ fn a_process_that_outlives_the_command_does_not_hold_the_recorder() {
     assert!(output.status.success() && stderr(&output).contains("outlived"), "{output:?}");
     assert_eq!(recording.report()["unfinished"][0]["function"], "monster");
 }
+
+#[test]
+fn our_own_compiler_is_recorded_even_if_the_build_deletes_the_trace_first() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("m.wat"), "(module (func))").unwrap();
+    std::fs::create_dir(folder.path().join("out")).unwrap();
+    let mut command = zonetop();
+    command.args([
+        "record",
+        "-o",
+        "out/r.ztrace",
+        "--",
+        "sh",
+        "-c",
+        "rm -r out && \"$0\" compile m.wat",
+    ]);
+    let output = command.arg(env!("CARGO_BIN_EXE_zonetop")).current_dir(&folder).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    let profile = zonetop::formats::load(&[folder.path().join("out/r.ztrace")]).unwrap();
+    assert!(profile.is_complete() && profile.progress().functions_done == 1);
+}

@@ -27,6 +27,7 @@ fn assert_readable(trace: &Path) {
     let report = json(&zonetop::formats::load(&[trace]).unwrap());
     assert_eq!((&report["complete"], &report["lost_events"]), (&true.into(), &0.into()));
     assert!(report["function_count"].as_u64().unwrap() > 0);
+    assert_ne!(report["unfinished"], serde_json::json!([]), "it was stopped");
 }
 
 #[test]

@@ -6,9 +6,18 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use super::Sink;
-use crate::warn;
+use crate::{ENVIRONMENT_VARIABLE, warn};
 
 impl Sink {
+    /// The sink that `ZONETOP` asks for, if it is set. A problem is reported on standard error.
+    pub fn from_environment() -> Option<Self> {
+        let path =
+            PathBuf::from(std::env::var_os(ENVIRONMENT_VARIABLE).filter(|path| !path.is_empty())?);
+        let fail =
+            |error: &io::Error| warn(format_args!("cannot record to {}: {error}", path.display()));
+        Self::at(&path).inspect_err(fail).ok()
+    }
+
     /// The sink that `ZONETOP=PATH` asks for. A socket is connected to, as is a missing path that
     /// ends in `.sock`, and a folder gets a file named after the process. A file that holds anything
     /// is never overwritten: the trace goes beside it, as `NAME.PID.ztrace`.

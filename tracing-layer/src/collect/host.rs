@@ -56,7 +56,7 @@ pub(super) fn spawn_without_signals(
         let (mut all, mut before) = (mem::zeroed(), mem::zeroed());
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let spawned = thread::Builder::new().name(name.to_owned()).spawn(work);
+        let spawned = thread::Builder::new().name(name.to_owned()).spawn(|| heap::untracked(work));
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
         spawned.map(drop)
     }

@@ -14,6 +14,7 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
 use crate::clock::{Interval, Moment, Ticker};
 use crate::format::{Block, Encoder, Event};
+use crate::heap;
 use crate::record::handover::RawBlock;
 use crate::session::Message;
 use host::ResidentMemory;
@@ -29,6 +30,9 @@ const BLOCK_EVENTS: u64 = 8_000;
 /// How often a block is written though nothing has happened, so that readers see time pass.
 const HEARTBEAT_NS: u64 = 35_000_000;
 const IDLE_HEARTBEAT_NS: u64 = 250_000_000;
+
+/// Real threads are numbered from 1.
+const STRAY_THREAD: u64 = 0;
 
 /// Whether everything reached every sink.
 pub(crate) type Outcome = io::Result<()>;
@@ -131,7 +135,7 @@ impl Collector {
 
     /// Transcribes every thread's records up to one moment, so that blocks never overlap in time.
     fn round(&mut self, flushes: &mut Vec<(bool, Sender<Outcome>)>) {
-        let interval = Interval::new(self.now, self.ticker.moment());
+        let (start_ns, interval) = (self.now.ns, Interval::new(self.now, self.ticker.moment()));
         self.now = interval.end;
         // Taking only what is there keeps the channel's bound on memory.
         for _ in 0..self.inbox.len() {
@@ -159,6 +163,22 @@ impl Collector {
         let ended = |(thread, _): &mut (u64, u64)| !self.threads.contains_key(thread);
         for (thread, zone) in self.orphans.extract_if(.., ended) {
             self.encoder.thread(thread).event(self.now.ns, Event::ZoneReturn { zone });
+        }
+        if !self.dormant {
+            self.sample_strays(start_ns);
+        }
+    }
+
+    /// When in the round their heap changed is unknown. A fall is dated early and a rise late, so
+    /// that memory which they free for other threads makes no false peak.
+    fn sample_strays(&mut self, start_ns: u64) {
+        let change = heap::take_stray_change();
+        if change != 0 {
+            let [allocated, freed] = [change.max(0), change.min(0)].map(i64::unsigned_abs);
+            let mut thread = self.encoder.thread(STRAY_THREAD);
+            thread.set_name("threads without spans");
+            let time_ns = if change < 0 { start_ns } else { self.now.ns };
+            thread.event(time_ns, Event::Heap { allocated, freed, rise: allocated });
         }
     }
 

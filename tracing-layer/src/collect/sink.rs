@@ -27,6 +27,7 @@ pub struct Sink {
     description: String,
     queue: Sender<Block>,
     queued: u64,
+    queued_events: u64,
     stalled: bool,
     loss: Loss,
     /// Absent for a channel, which has no writer thread.
@@ -50,6 +51,7 @@ struct Writer {
 #[derive(Default)]
 struct Progress {
     handled: u64,
+    handled_events: u64,
     /// When the writer began what it is doing now.
     busy_since: Option<Instant>,
     lost_events: u64,
@@ -66,7 +68,18 @@ impl Sink {
         let (queue, blocks) = bounded(capacity);
         let description = "the live view".to_owned();
         let loss = Loss::default();
-        (Self { description, queue, queued: 0, stalled: false, loss, writer: None }, blocks)
+        (
+            Self {
+                description,
+                queue,
+                queued: 0,
+                queued_events: 0,
+                stalled: false,
+                loss,
+                writer: None,
+            },
+            blocks,
+        )
     }
 
     /// Writes a trace to `file`, which should be empty. `path` is for messages.
@@ -108,6 +121,7 @@ impl Sink {
             self.stalled =
                 self.stalled || self.queue.send_timeout(block.clone(), patience).is_err();
             self.queued += u64::from(!self.stalled);
+            self.queued_events += if self.stalled { 0 } else { block.header().events.into() };
             !self.stalled
         });
         self.loss = loss;
@@ -128,8 +142,8 @@ impl Sink {
             }
             lost_events += progress.lost_events;
             if progress.handled < self.queued {
-                let waiting = self.queued - progress.handled;
-                cause = Some(format!("the reader stalled with {waiting} blocks unwritten"));
+                lost_events += self.queued_events - progress.handled_events;
+                cause = Some("the reader stalled".to_owned());
             }
             cause = progress.error.clone().or(cause);
         }
@@ -221,6 +235,7 @@ impl Writer {
             });
             let mut progress = lock(&self.progress);
             progress.handled += 1;
+            progress.handled_events += u64::from(block.header().events);
             progress.busy_since = None;
             progress.lost_events = loss.total;
             self.advanced.notify_all();

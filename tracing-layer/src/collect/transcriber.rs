@@ -163,6 +163,7 @@ impl Progress {
             tag::ZONE_ADOPT => {
                 let ([zone], name) = (words.take(), round.names.text(words.take(), output.names()));
                 let [used, reserved, from_thread, from_zone, ended] = words.take();
+                round.saw_zones = true;
                 if ended != 0 {
                     round.orphans.push((from_thread, from_zone));
                 }

@@ -30,7 +30,8 @@ pub enum Event<'text> {
     ZoneSize { zone: u64, used: u64, reserved: u64 },
     /// A zone is returned, or its thread learns that another has adopted it.
     ZoneReturn { zone: u64 },
-    /// A zone arrives, with its content, from another thread of the process.
+    /// A zone arrives, with its content, from another thread of the process. Zone 0 of thread 0
+    /// stands for an arena that was filled before it was watched.
     ZoneAdopt { zone: u64, name: Name, used: u64, reserved: u64, from_thread: u64, from_zone: u64 },
     /// Heap traffic since the last such event, and how far the level rose meanwhile.
     Heap { allocated: u64, freed: u64, rise: u64 },

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use super::{COUNTERS, add, with_counters};
+use super::{COUNTERS, UNCOUNTED, add, count, spread};
 use crate::zone::{any_reported_bump, is_reported_chunk};
 
 /// That of `bumpalo`'s chunks, and of few other blocks.
@@ -18,8 +18,8 @@ const ROWS: usize = 512;
 
 /// The addresses of chunks that were not counted, and so must not be when they are freed, which
 /// may be on any thread. A chunk whose row is full counts as heap.
-static UNCOUNTED: [[AtomicUsize; 8]; ROWS] = [const { [const { AtomicUsize::new(0) }; 8] }; ROWS];
-static ANY_UNCOUNTED: AtomicBool = AtomicBool::new(false);
+static LEFT_OUT: [[AtomicUsize; 8]; ROWS] = [const { [const { AtomicUsize::new(0) }; 8] }; ROWS];
+static ANY_LEFT_OUT: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     /// The block in doubt, and the highest level before it.
@@ -34,11 +34,11 @@ pub(super) fn defers(block: *mut u8, layout: Layout) -> bool {
 
 #[cold]
 fn defer(block: *mut u8, layout: Layout) -> bool {
-    if block.is_null() || COUNTERS.get().is_null() {
+    if block.is_null() || COUNTERS.get().addr() <= UNCOUNTED.addr() {
         return false;
     }
     settle_doubtful_block();
-    with_counters(|counters| {
+    count(0, |counters| {
         let highest = counters.read_and_restart().highest;
         DOUBTFUL.set(Some((block.addr()..block.addr() + layout.size(), highest)));
     });
@@ -50,9 +50,9 @@ pub(crate) fn settle_doubtful_block() {
     let Some((block, highest_before)) = DOUBTFUL.take() else { return };
     let is_left_out = is_reported_chunk(&block) && replace(block.start, 0, block.start);
     if is_left_out {
-        ANY_UNCOUNTED.store(true, Relaxed);
+        ANY_LEFT_OUT.store(true, Relaxed);
     }
-    with_counters(|counters| {
+    count(0, |counters| {
         let bytes = if is_left_out { 0 } else { block.len() };
         add(&counters.allocated, bytes);
         let highest = highest_before.max(counters.read().highest + bytes as i64);
@@ -64,15 +64,14 @@ pub(crate) fn settle_doubtful_block() {
 #[inline(always)]
 pub(super) fn was_left_out(block: *mut u8, layout: Layout) -> bool {
     layout.align() >= CHUNK_ALIGN
-        && ANY_UNCOUNTED.load(Relaxed)
+        && ANY_LEFT_OUT.load(Relaxed)
         && replace(block.addr(), block.addr(), 0)
 }
 
 /// Replaces one `old` in an address's row, if there is one.
 #[cold]
 fn replace(address: usize, old: usize, new: usize) -> bool {
-    let row = (address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - ROWS.ilog2());
-    UNCOUNTED[row as usize].iter().any(|slot| {
+    LEFT_OUT[spread(address, ROWS)].iter().any(|slot| {
         slot.load(Relaxed) == old && slot.compare_exchange(old, new, Relaxed, Relaxed).is_ok()
     })
 }

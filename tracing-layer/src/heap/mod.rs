@@ -1,6 +1,7 @@
 //! Attributes ordinary allocations to the phases that make them.
 
 mod chunks;
+mod strays;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -9,10 +10,15 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 pub(crate) use chunks::settle_doubtful_block;
+pub(crate) use strays::{count_strays, take_stray_change};
+
+/// In place of counters: the thread has none, and so is a stray.
+pub(crate) const STRAY: *const HeapCounters = ptr::null();
+/// The same while it allocates for the profiler itself.
+const UNCOUNTED: *const HeapCounters = ptr::without_provenance(1);
 
 thread_local! {
-    /// Null while the thread is not recorded, and while it allocates for the profiler itself.
-    static COUNTERS: Cell<*const HeapCounters> = const { Cell::new(ptr::null()) };
+    static COUNTERS: Cell<*const HeapCounters> = const { Cell::new(STRAY) };
 }
 
 /// A global allocator that adds heap figures to every phase and function.
@@ -65,7 +71,7 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Heap<A> {
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         if !chunks::was_left_out(block, layout) {
-            with_counters(|counters| add(&counters.freed, layout.size()));
+            count(-(layout.size() as i64), |counters| add(&counters.freed, layout.size()));
         }
         // SAFETY: the caller's promises carry over.
         unsafe { self.0.dealloc(block, layout) }
@@ -75,7 +81,7 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Heap<A> {
 #[inline(always)]
 fn counted(block: *mut u8, allocated: usize, freed: usize) -> *mut u8 {
     if !block.is_null() {
-        with_counters(|counters| {
+        count(allocated as i64 - freed as i64, |counters| {
             if freed > 0 {
                 add(&counters.freed, freed);
             }
@@ -95,12 +101,21 @@ fn add(counter: &AtomicU64, bytes: usize) {
     counter.store(counter.load(Relaxed).wrapping_add(bytes as u64), Release);
 }
 
+/// Updates the thread's own counters, or else moves the strays' level by `change`.
 #[inline(always)]
-fn with_counters(update: impl FnOnce(&HeapCounters)) {
-    // SAFETY: the caller of `count_into` keeps the counters alive while they are installed.
-    if let Some(counters) = unsafe { COUNTERS.get().as_ref() } {
-        update(counters);
+fn count(change: i64, update: impl FnOnce(&HeapCounters)) {
+    let counters = COUNTERS.get();
+    if counters.addr() > UNCOUNTED.addr() {
+        // SAFETY: the caller of `count_into` keeps the counters alive while they are installed.
+        update(unsafe { &*counters });
+    } else if counters == STRAY {
+        strays::add(change);
     }
+}
+
+/// One of `places`, a power of two, for an address.
+fn spread(address: usize, places: usize) -> usize {
+    ((address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - places.ilog2())) as usize
 }
 
 /// One thread's heap traffic, which the collector may read at any time.
@@ -156,7 +171,7 @@ impl HeapReading {
     }
 }
 
-/// Counts this thread's allocations into `counters`, or nowhere if it is null.
+/// Counts this thread's allocations into `counters`, which may be [`STRAY`].
 ///
 /// # Safety
 /// The counters must live until they are replaced, and this must not be called inside [`untracked`].
@@ -167,7 +182,7 @@ pub(crate) unsafe fn count_into(counters: *const HeapCounters) {
 /// Runs `work` without counting its allocations.
 #[inline]
 pub(crate) fn untracked<T>(work: impl FnOnce() -> T) -> T {
-    let counters = COUNTERS.replace(ptr::null());
+    let counters = COUNTERS.replace(UNCOUNTED);
     let result = work();
     COUNTERS.set(counters);
     result

@@ -99,7 +99,7 @@ pub(crate) fn current_function() -> FunctionKey {
 fn switch_session(slot: &mut Option<Recorder>) {
     detach(slot);
     if let Some(link) = session::link() {
-        let recorder = slot.insert(Recorder::new(link));
+        let recorder = slot.insert(heap::untracked(|| Recorder::new(link)));
         detach_at_thread_exit();
         // SAFETY: `detach` removes the counters before it drops the recorder.
         unsafe { heap::count_into(&recorder.writer.shared.heap) };
@@ -107,14 +107,14 @@ fn switch_session(slot: &mut Option<Recorder>) {
 }
 
 fn detach(slot: &mut Option<Recorder>) {
-    // SAFETY: null is always allowed.
-    unsafe { heap::count_into(std::ptr::null()) };
-    match slot.take() {
+    // SAFETY: it stands for no counters.
+    unsafe { heap::count_into(heap::STRAY) };
+    heap::untracked(|| match slot.take() {
         // The channel's locks may be held by threads that a forked child does not have.
         recorder if session::is_forked_child() => std::mem::forget(recorder),
         Some(recorder) if recorder.session == session::running() => recorder.end_thread(),
         _ => {}
-    }
+    });
     STAMP.set(UNRECORDED);
     FUNCTION.set(FunctionKey::NONE);
 }

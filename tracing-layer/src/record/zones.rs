@@ -51,6 +51,17 @@ impl Recorder {
         zone
     }
 
+    /// Makes an arena known that holds `bytes` already, which no phase is charged for.
+    pub(crate) fn find_zone(
+        &mut self,
+        ticket: &Cell<ZoneTicket>,
+        name: &'static str,
+        bytes: ZoneBytes,
+    ) {
+        ticket.set(ZoneTicket { session: self.session, ..ZoneTicket::default() });
+        self.claim_zone(ticket, name, bytes);
+    }
+
     /// Lists a zone as growing, unless it is listed. Its chunks must be as they were last recorded.
     #[inline(always)]
     pub(crate) fn watch_zone(&mut self, zone: u64, meter: &'static Meter, reserved: u64) {
@@ -81,7 +92,7 @@ impl Recorder {
         let told =
             heap::untracked(|| self.writer.link.tell_adopted(old.thread, old.zone, bytes.used));
         let (address, len) = (address_of(name), name.len() as u64);
-        let ended = u64::from(!told);
+        let ended = u64::from(!told && old.is_issued());
         let fields = [zone, address, len, bytes.used, bytes.reserved, old.thread, old.zone, ended];
         self.writer.write(tag::ZONE_ADOPT, ticks, fields);
     }

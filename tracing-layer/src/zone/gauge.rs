@@ -52,9 +52,15 @@ impl ZoneGauge {
     /// Reads the figures of a `bumpalo` arena. Its used bytes include alignment padding.
     pub fn observe<const ALIGN: usize>(&self, bump: &Bump<ALIGN>) {
         if session::running() != session::NONE {
-            self.set(used_parts(bump).map(|part| part.len()).sum(), bump.allocated_bytes());
+            let bytes = bytes_of(bump);
+            self.set(bytes.used as usize, bytes.reserved as usize);
         }
     }
+}
+
+fn bytes_of<const ALIGN: usize>(bump: &Bump<ALIGN>) -> ZoneBytes {
+    let used = used_parts(bump).map(|part| part.len() as u64).sum();
+    ZoneBytes { used, reserved: bump.allocated_bytes() as u64 }
 }
 
 /// The addresses in use in each chunk. Nothing may allocate from the arena meanwhile.
@@ -76,7 +82,7 @@ impl Drop for ZoneGauge {
 
 /// Shows a plain `bumpalo` arena as a zone while `work` runs. It is read at every phase edge of
 /// this thread, so the code inside needs no change. The chunks that it adds meanwhile are left out
-/// of [`Heap`](crate::Heap)'s figures.
+/// of [`Heap`](crate::Heap)'s figures, and no phase is charged for what it held before.
 ///
 /// ```
 /// let bump = bumpalo::Bump::new();
@@ -97,7 +103,10 @@ pub fn report_bump<T, const ALIGN: usize>(
         outer: REPORTED.get(),
     };
     REPORTED.set(ptr::from_ref(&reported).cast());
-    gauge.observe(bump);
+    with_recorder(|recorder| {
+        gauge.bytes.set(bytes_of(bump));
+        recorder.find_zone(&gauge.ticket, name, gauge.bytes.get());
+    });
     work()
 }
 

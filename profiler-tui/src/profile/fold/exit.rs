@@ -79,6 +79,9 @@ impl Thread {
     /// Ends a function or an outermost phase.
     #[inline(never)]
     fn exit_work(&mut self, unfinished: bool, totals: &mut Totals, observer: &mut impl Observer) {
+        if self.frames.last().is_some_and(|frame| frame.opens_function) {
+            self.keep_growth();
+        }
         let Totals { names, phases, tracks, functions, standing, .. } = totals;
         self.pop::<true>(self.now_ns, unfinished, names, |run, shares| {
             phases.of(run.phase).add(run);

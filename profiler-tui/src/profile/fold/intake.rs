@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
-use zonetop_layer::format::{Block, BlockKind, Slice};
+use zonetop_layer::format::{Block, BlockKind, Slice, ThreadState};
 
 use super::events::difference;
 use super::{Fold, WaitingRun};
@@ -229,7 +229,9 @@ impl Fold {
     }
 
     fn retire(&mut self, slot: usize, observer: &mut impl Observer) {
-        self.restore(slot, self.threads[slot].now_ns, &Default::default(), &[], observer);
+        // Its heap passes to the process. One that freed others' memory would else make a peak.
+        let state = ThreadState { heap_bytes: self.threads[slot].heap_level, ..Default::default() };
+        self.restore(slot, self.threads[slot].now_ns, &state, &[], observer);
         self.threads[slot].ended = true;
         self.free_if_done(slot);
     }

@@ -4,7 +4,7 @@ use super::Fold;
 use super::events::difference;
 use super::thread::Thread;
 use crate::profile::totals::Totals;
-use crate::profile::{Holder, NameId, Observer, Peak, ThreadId, ZoneChange};
+use crate::profile::{NameId, Observer, Peak, ThreadId, ZoneChange};
 
 impl Thread {
     /// The caller must then look for a new peak.
@@ -31,11 +31,13 @@ impl Thread {
         observer: &mut impl Observer,
     ) {
         self.resize_zone(index, [0, 0], totals, observer);
+        let number = self.zones[index].number;
         if index + 1 == self.zones.len() {
             self.zones.pop();
         } else {
             self.zones.remove(index);
         }
+        self.forget_growth(number);
     }
 
     #[inline(always)]
@@ -77,11 +79,17 @@ impl Fold {
         number: u64,
         name: NameId,
         [used, reserved]: [u64; 2],
+        is_foreign: bool,
         observer: &mut impl Observer,
     ) {
         let thread = &mut self.threads[slot];
         let index = thread.add_zone(number, name, used, &mut self.totals.memory);
         thread.zones[index].reserved = reserved;
+        if is_foreign {
+            thread.disown_zone(index)
+        } else {
+            thread.note_growth(index)
+        }
         let change = [difference(used, 0), difference(reserved, 0)];
         thread.change_joint_level(index, change, &mut self.totals, observer);
         self.note_level();
@@ -102,6 +110,7 @@ impl Fold {
         let zone = &thread.zones[index];
         let change = [difference(0, zone.used), difference(0, zone.reserved)];
         thread.change_joint_level(index, change, &mut self.totals, observer);
+        thread.release_kept(index, 0);
         thread.zones[index].lent = true;
     }
 
@@ -127,17 +136,7 @@ impl Fold {
         peak.reserved_bytes = memory.reserved.level();
         peak.at_ns = self.totals.standing.memory_ns;
         peak.holders.clear();
-        for thread in &self.threads {
-            peak.holders.extend(thread.held.iter().filter(|held| held.bytes > 0).map(|held| {
-                Holder {
-                    thread: thread.id,
-                    function: thread.function().cloned(),
-                    phase: thread.phase(),
-                    zone: held.name,
-                    bytes: held.bytes,
-                }
-            }));
-        }
+        self.threads.iter().for_each(|thread| thread.list_holders(&mut peak.holders));
         Peak::keep_higher(&mut memory.peak, memory.recent_peak.as_ref());
     }
 }

@@ -8,6 +8,7 @@ mod events;
 mod exit;
 mod intake;
 mod joint;
+mod kept;
 mod rare;
 mod spending;
 mod thread;

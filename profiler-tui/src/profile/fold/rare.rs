@@ -6,6 +6,7 @@ use zonetop_layer::format::{Event, Function, ThreadState};
 
 use super::Fold;
 use super::events::increment;
+use super::thread::Thread;
 use crate::profile::totals::Totals;
 use crate::profile::{Cause, Limit, NameId, Observer, Step, ThreadId, ZoneFigures};
 
@@ -25,7 +26,15 @@ impl Fold {
                 Limit::Zones.admit(thread.zones.len())?;
                 let lender = ThreadId { number: from_thread, ..thread.id };
                 self.lend_zone(lender, from_zone, observer);
-                self.inherit_zone(slot, zone, names[name.0 as usize], [used, reserved], observer);
+                let is_foreign = (from_thread, from_zone) == (0, 0);
+                self.inherit_zone(
+                    slot,
+                    zone,
+                    names[name.0 as usize],
+                    [used, reserved],
+                    is_foreign,
+                    observer,
+                );
             }
             Event::Expect { functions, size } => {
                 let progress = &mut totals.standing.progress;
@@ -110,9 +119,14 @@ impl Fold {
                     self.threads[slot].resize_zone(index, bytes, &mut self.totals, observer);
                     self.note_level();
                 }
-                None => {
-                    self.inherit_zone(slot, open.zone, name, [open.used, open.reserved], observer)
-                }
+                None => self.inherit_zone(
+                    slot,
+                    open.zone,
+                    name,
+                    [open.used, open.reserved],
+                    false,
+                    observer,
+                ),
             }
         }
     }
@@ -139,7 +153,8 @@ impl Fold {
     }
 
     fn relabel(&mut self, slot: usize, depth: usize, label: Function<'_>) {
-        let mut functions = self.threads[slot].functions.iter_mut().rev();
+        let Thread { functions, kept, .. } = &mut self.threads[slot];
+        let mut functions = functions.iter_mut().rev();
         let Some(function) = functions.find(|function| function.depth == depth) else { return };
         function.size = label.size;
         let old = std::mem::replace(&mut function.name, label.name.into());
@@ -149,7 +164,11 @@ impl Fold {
             let peaks = memory.peak.iter_mut().chain(&mut memory.recent_peak);
             let holders =
                 peaks.flat_map(|peak| &mut peak.holders).map(|holder| &mut holder.function);
-            let mentions = phases.culprits().chain(past_phases.culprits()).chain(holders);
+            let mentions = phases
+                .culprits()
+                .chain(past_phases.culprits())
+                .chain(holders)
+                .chain(kept.functions());
             for mention in mentions.flatten().filter(|mention| Arc::ptr_eq(mention, &old)) {
                 *mention = function.name.clone();
             }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use zonetop_layer::format::Measures;
 
+use super::kept::Kept;
 use super::spending::Spending;
 use super::zones::{Held, Zone};
 use crate::profile::phases::PhaseTree;
@@ -45,6 +46,7 @@ pub(in crate::profile) struct Thread {
     /// In rising order of number.
     pub(super) zones: Vec<Zone>,
     pub(super) held: Vec<Held>,
+    pub(super) kept: Kept,
     /// The sum of the sizes of `zones`, and all that they ever grew by.
     pub(super) level: u64,
     pub(super) total: u64,
@@ -91,6 +93,11 @@ pub(super) struct OpenFunction {
 impl Thread {
     pub(in crate::profile) fn depth(&self) -> usize {
         self.frames.len()
+    }
+
+    /// Only a thread that has entered a phase is a worker.
+    pub(in crate::profile) fn has_worked(&self) -> bool {
+        self.next_serial > 0
     }
 
     #[inline(always)]
@@ -191,8 +198,10 @@ impl Thread {
 
     /// Makes the phase just entered open a function.
     pub(super) fn open_function(&mut self, name: &str, size: Option<u64>, resumed: bool) {
+        self.keep_growth();
         let Some(frame) = self.frames.last_mut() else { return };
-        (frame.opens_function, frame.floor) = (true, self.level);
+        let own_bytes = if resumed { self.kept.bytes_of(name) } else { 0 };
+        (frame.opens_function, frame.floor) = (true, self.level.saturating_sub(own_bytes));
         let (depth, off_cpu_at_start) = (self.frames.len() - 1, self.off_cpu_ns);
         self.functions.push(OpenFunction {
             depth,

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::thread::Thread;
-use crate::profile::{Memory, NameId};
+use crate::profile::{Memory, NameId, PhaseId};
 
 const KEPT_NAMES: usize = 64;
 
@@ -17,10 +17,15 @@ pub(super) struct Zone {
     pub(super) held: usize,
     /// Another thread has adopted it, and counts it in the joint level.
     pub(super) lent: bool,
+    /// How much of it was there at the last edge of a function, and whether more has come.
+    pub(super) kept: u64,
+    pub(super) has_grown: bool,
     /// Frames with a lower serial are older than the zone.
     first_serial: u64,
     /// What it held on arrival, which is the baseline of those older frames.
     inherited: u64,
+    /// That came from no thread, and is no part of their high water either.
+    is_foreign: bool,
     /// The serial of each younger frame and the zone's size when that frame began, outermost first.
     baselines: Vec<(u64, u64)>,
 }
@@ -30,6 +35,7 @@ pub(super) struct Zone {
 pub(super) struct Held {
     pub(super) name: NameId,
     pub(super) bytes: u64,
+    pub(super) kept: u64,
     pub(super) series: usize,
 }
 
@@ -52,7 +58,7 @@ impl Thread {
         memory: &mut Memory,
     ) -> usize {
         let held = self.held.iter().position(|held| held.name == name).unwrap_or_else(|| {
-            self.add_held(Held { name, bytes: 0, series: memory.zone_series(name) })
+            self.add_held(Held { name, bytes: 0, kept: 0, series: memory.zone_series(name) })
         });
         if inherited > 0 {
             self.bank_peaks(0);
@@ -68,8 +74,11 @@ impl Thread {
             reserved: 0,
             held,
             lent: false,
+            kept: 0,
+            has_grown: false,
             first_serial,
             inherited,
+            is_foreign: false,
             baselines,
         };
         if self.zones.last().is_none_or(|newest| newest.number < number) {
@@ -79,6 +88,17 @@ impl Thread {
         let index = self.zones.partition_point(|zone| zone.number < number);
         self.zones.insert(index, zone);
         index
+    }
+
+    /// Notes that what a zone has just arrived with was allocated before it was watched.
+    #[cold]
+    pub(super) fn disown_zone(&mut self, index: usize) {
+        let zone = &mut self.zones[index];
+        zone.is_foreign = true;
+        self.frames
+            .iter_mut()
+            .for_each(|frame| frame.floor = frame.floor.saturating_add(zone.used));
+        self.keep(index, None, PhaseId::ROOT);
     }
 
     /// A program may give each zone a name of its own, so the place of one that is gone is reused.
@@ -106,8 +126,13 @@ impl Thread {
         }
         if used >= before {
             self.total = self.total.wrapping_add(used - before);
-        } else if has_younger_frames || self.zones[index].inherited > 0 {
-            self.lower_baselines(index, used);
+            self.note_growth(index);
+        } else {
+            let own =
+                if used < self.zones[index].kept { self.release_kept(index, used) } else { 0 };
+            if has_younger_frames || self.zones[index].inherited > 0 {
+                self.lower_baselines(index, used, own);
+            }
         }
         self.zones[index].used = used;
         self.set_level(self.level.saturating_sub(before).saturating_add(used));
@@ -140,8 +165,11 @@ impl Thread {
     }
 
     /// The zone is about to shrink to `used`: what frames did not count must not count against them.
+    /// A function that has been entered again does count the `own` bytes that it left before.
     #[cold]
-    fn lower_baselines(&mut self, index: usize, used: u64) {
+    fn lower_baselines(&mut self, index: usize, used: u64, own: u64) {
+        let resumed = self.functions.last().filter(|function| function.resumed);
+        let resumed = resumed.map(|function| self.frames[function.depth].serial);
         let first_serial = self.zones[index].first_serial;
         let older = self.frames.partition_point(|frame| frame.serial < first_serial);
         let lower = |baseline: &mut u64| {
@@ -154,6 +182,9 @@ impl Thread {
             self.bank_peaks(0);
             for frame in &mut self.frames[..older] {
                 frame.base = frame.base.saturating_sub(inherited_cut);
+                if self.zones[index].is_foreign {
+                    frame.floor = frame.floor.saturating_sub(inherited_cut);
+                }
             }
         }
         self.bank_peaks(older);
@@ -163,7 +194,7 @@ impl Thread {
         {
             let cut = lower(baseline);
             if frame.opens_function {
-                floor_cut = cut;
+                floor_cut = cut.saturating_sub(if resumed == Some(frame.serial) { own } else { 0 });
             }
             frame.base = frame.base.saturating_sub(cut);
             frame.floor = frame.floor.saturating_sub(floor_cut);

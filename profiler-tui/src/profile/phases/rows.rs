@@ -87,6 +87,7 @@ impl PhaseTree {
         mut tally: Tally,
         names: &'names Names,
         everywhere: Measures,
+        is_range: bool,
     ) -> Vec<PhaseRow<'names>> {
         tally.0.resize_with(self.nodes.len(), Figures::default);
         let mut shown: Vec<_> = tally.0.iter().map(Figures::has_runs).collect();
@@ -94,7 +95,11 @@ impl PhaseTree {
             shown[node.parent.index()] |= shown[index];
         }
         let mut by_start: Vec<_> = (1..self.nodes.len()).filter(|&index| shown[index]).collect();
-        by_start.sort_by_key(|&index| (tally.0[index].first_ns, &names[self.nodes[index].name]));
+        // A range starts in the middle of a function, so there the order of first sight stays.
+        if !is_range {
+            by_start
+                .sort_by_key(|&index| (tally.0[index].first_ns, &names[self.nodes[index].name]));
+        }
         let children = self.children_latest_first(&by_start);
 
         let mut rows = Vec::new();

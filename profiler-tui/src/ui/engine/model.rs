@@ -145,13 +145,7 @@ impl Model {
             Control::Peak => {
                 let profile =
                     self.selection.as_ref().map_or(self.history.whole(), |(_, profile)| profile);
-                profile
-                    .memory()
-                    .peak
-                    .as_ref()
-                    .map(|peak| peak.at_ns)
-                    .into_iter()
-                    .for_each(|at_ns| self.stop_at(at_ns));
+                profile.memory().peak_ns().into_iter().for_each(|at_ns| self.stop_at(at_ns));
             }
         }
     }

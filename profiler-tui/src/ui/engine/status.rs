@@ -32,7 +32,7 @@ pub struct Status {
     pub extent: Range<u64>,
     pub now_ns: u64,
     pub playhead: Playhead,
-    /// When zones peaked, over the whole run.
+    /// When memory peaked, over the whole run.
     pub peak_ns: Option<u64>,
     pub health: Health,
     /// This and the rest are as of the playhead.
@@ -65,7 +65,7 @@ impl Status {
             extent: model.extent(),
             now_ns: model.playhead.now_ns(&model.reach()),
             playhead: model.playhead.clone(),
-            peak_ns: whole.memory().peak.as_ref().map(|peak| peak.at_ns),
+            peak_ns: whole.memory().peak_ns(),
             health: *whole.health(),
             progress: *now.progress(),
             used_bytes: level.current(),

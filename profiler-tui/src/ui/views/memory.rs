@@ -88,7 +88,7 @@ const HOLDER_COLUMNS: [&Column<Holder>; 6] = [
 
 impl Row for Holder {
     fn identity(&self) -> impl Hash {
-        (self.thread, &self.zone)
+        (self.thread, &self.zone, &self.function)
     }
 }
 
@@ -110,7 +110,7 @@ impl View for Memory {
     fn draw(&mut self, canvas: &mut Canvas<'_>, mut area: Rect) {
         let Some(figures) = canvas.ask(&mut self.figures, (), fetch) else { return };
         if figures.levels.is_empty() {
-            return canvas.notice(area, "No memory was measured here.");
+            return canvas.notice(area, "This trace has no levels of memory over time.");
         }
         let (gap, height) = (u16::from(area.height > 30), area.height);
         if let Some(peak) = &figures.peak {

@@ -69,7 +69,14 @@ impl View for Overview {
         area.take_top(gap);
         match canvas.status.state {
             State::Ended => self.draw_findings(canvas, &mut area, (height / 8).max(1)),
-            _ => self.draw_work(canvas, &mut area, height / 5),
+            State::Killed => self.draw_work(canvas, &mut area, height / 5),
+            _ => {
+                // A run that goes on may have lost a process, and that is the first finding.
+                if canvas.status.health.killed_processes > 0 {
+                    self.draw_findings(canvas, &mut area, 1);
+                }
+                self.draw_work(canvas, &mut area, height / 5);
+            }
         }
         area.take_top(gap);
 
@@ -120,7 +127,9 @@ impl Overview {
         if let Some(peak) = status.peak_bytes {
             note = line!["high water ".fg(theme::MUTED), bytes(peak).fg(theme::PEAK).bold()];
         }
-        if let Some((function, phase)) = &status.peak_owner {
+        let is_known =
+            |(function, phase): &&(Option<_>, String)| function.is_some() || !phase.is_empty();
+        if let Some((function, phase)) = status.peak_owner.as_ref().filter(is_known) {
             let room = area.width.saturating_sub((note.width() + pane.name.len()) as u16 + 10);
             let function = function_name(function.as_deref(), room * 2 / 3);
             let phase = fit(phase, room.saturating_sub(function.width() as u16));
@@ -220,6 +229,7 @@ fn draw_progress(canvas: &mut Canvas<'_>, mut area: Rect) {
     let (progress, elapsed_ns) = (status.progress, status.since_start(status.now_ns));
     let (done, unit) = match progress.functions_started + progress.functions_expected {
         0 => (progress.spans, " spans"),
+        1 if progress.functions_done == 1 => (1, " function"),
         _ => (progress.functions_done, " functions"),
     };
     let per_second = |amount: u64| (amount as f64 * 1e9 / elapsed_ns.max(1) as f64) as u64;

@@ -163,10 +163,8 @@ fn bad_json_names_the_place_and_the_cause() {
     assert_says(&error(r#"[{"ph":"M"} {"ph":"M"}]"#), "at byte 12: expected `]`");
     assert_says(&error(r#"[{"ph":"M"}][]"#), "text follows the trace");
     assert_says(&error(&format!("[{}", r#"{"ph":"B","ts":1},"#.repeat(50_001))), "50000 deep");
-    assert_says(
-        &error(&format!(r#"[{{"ph":"M"}},{}"#, r#"{"args":"#.repeat(1000))),
-        "recursion limit",
-    );
+    let nested = format!(r#"[{{"ph":"M"}},{}1]"#, r#"{"args":"#.repeat(100_000));
+    assert_says(&error(&nested), "at byte 12");
 }
 
 proptest! {

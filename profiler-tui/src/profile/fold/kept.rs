@@ -1,0 +1,140 @@
+//! Whose the bytes in a thread's zones are.
+//!
+//! A zone's bytes belong to the function that allocated them. Nearly always that is the function
+//! that the thread is still in, so nothing is noted until a zone outlasts a function's edge.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::thread::Thread;
+use crate::profile::{Holder, OTHER_FUNCTIONS, PhaseId};
+
+/// Past this many parts, the smallest is no longer told apart.
+const MAX_PARTS: usize = 32;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Kept {
+    /// Each zone that has grown since the last edge, and the phase where it first did.
+    grown: Vec<(u64, PhaseId)>,
+    parts: Vec<Part>,
+}
+
+/// What one function, or work outside any, has left in one zone.
+#[derive(Clone, Serialize, Deserialize)]
+struct Part {
+    zone: u64,
+    held: usize,
+    function: Option<Arc<str>>,
+    phase: PhaseId,
+    bytes: u64,
+}
+
+impl Kept {
+    pub(super) fn functions(&mut self) -> impl Iterator<Item = &mut Option<Arc<str>>> {
+        self.parts.iter_mut().map(|part| &mut part.function)
+    }
+
+    pub(super) fn bytes_of(&self, function: &str) -> u64 {
+        let own = self.parts.iter().filter(|part| part.function.as_deref() == Some(function));
+        own.map(|part| part.bytes).fold(0, u64::saturating_add)
+    }
+}
+
+impl Thread {
+    #[inline(always)]
+    pub(super) fn note_growth(&mut self, index: usize) {
+        if !std::mem::replace(&mut self.zones[index].has_grown, true) {
+            self.kept.grown.push((self.zones[index].number, self.phase()));
+        }
+    }
+
+    /// Follows the return of a zone.
+    #[inline(always)]
+    pub(super) fn forget_growth(&mut self, zone: u64) {
+        let grown = &mut self.kept.grown;
+        if grown.pop_if(|(newest, _)| *newest == zone).is_none()
+            && grown.len() > 2 * self.zones.len() + 16
+        {
+            let zones = &self.zones;
+            grown.retain(|(number, _)| {
+                zones.binary_search_by_key(number, |zone| zone.number).is_ok()
+            });
+        }
+    }
+
+    /// The thread is about to leave its function, or to enter another.
+    pub(super) fn keep_growth(&mut self) {
+        while let Some((zone, phase)) = self.kept.grown.pop() {
+            if let Some(index) = self.zone_index(zone) {
+                self.keep(index, self.function().cloned(), phase);
+            }
+        }
+    }
+
+    /// Gives all that is still nobody's in a zone to `function`.
+    pub(super) fn keep(&mut self, index: usize, function: Option<Arc<str>>, phase: PhaseId) {
+        let zone = &mut self.zones[index];
+        let bytes = if zone.lent { 0 } else { zone.used.saturating_sub(zone.kept) };
+        (zone.kept, zone.has_grown) = (zone.kept + bytes, false);
+        self.held[zone.held].kept = self.held[zone.held].kept.saturating_add(bytes);
+        let parts = &mut self.kept.parts;
+        match parts.iter_mut().find(|part| part.zone == zone.number && part.function == function) {
+            Some(part) => part.bytes = part.bytes.saturating_add(bytes),
+            None if bytes == 0 => {}
+            None => parts.push(Part { zone: zone.number, held: zone.held, function, phase, bytes }),
+        }
+        if parts.len() > MAX_PARTS {
+            let smallest = (0..parts.len()).min_by_key(|&index| parts[index].bytes);
+            parts.remove(smallest.unwrap_or(0));
+        }
+    }
+
+    /// A zone shrinks to `used`, and its newest parts go first. Gives how much of what went was
+    /// left by the function that the thread is in.
+    #[cold]
+    pub(super) fn release_kept(&mut self, index: usize, used: u64) -> u64 {
+        let zone = &mut self.zones[index];
+        let (mut excess, mut own) = (zone.kept.saturating_sub(used), 0);
+        zone.kept -= excess;
+        self.held[zone.held].kept = self.held[zone.held].kept.saturating_sub(excess);
+        let function = self.functions.last().map(|function| &function.name);
+        for part in self.kept.parts.iter_mut().rev().filter(|part| part.zone == zone.number) {
+            let cut = part.bytes.min(excess);
+            (part.bytes, excess) = (part.bytes - cut, excess - cut);
+            own += if part.function.as_ref() == function { cut } else { 0 };
+        }
+        self.kept.parts.retain(|part| part.bytes > 0);
+        own
+    }
+
+    /// Adds a holder for each zone name and function.
+    pub(super) fn list_holders(&self, holders: &mut Vec<Holder>) {
+        for (place, held) in self.held.iter().enumerate().filter(|(_, held)| held.bytes > 0) {
+            let first = holders.len();
+            let mut add = |function: Option<&Arc<str>>, phase, bytes| match holders[first..]
+                .iter_mut()
+                .find(|holder| holder.function.as_ref() == function)
+            {
+                Some(holder) => holder.bytes = holder.bytes.saturating_add(bytes),
+                None if bytes == 0 => {}
+                None => {
+                    let (thread, function, zone) = (self.id, function.cloned(), held.name);
+                    holders.push(Holder { thread, function, phase, zone, bytes });
+                }
+            };
+            let parts = || self.kept.parts.iter().filter(|part| part.held == place);
+            let is_own = |part: &&Part| part.function.as_ref() == self.function();
+            let sum = |sum: u64, part: &Part| sum.saturating_add(part.bytes);
+            let new = held.bytes.saturating_sub(held.kept);
+            add(self.function(), self.phase(), parts().filter(is_own).fold(new, sum));
+            for part in parts().filter(|part| !is_own(part)) {
+                add(part.function.as_ref(), part.phase, part.bytes);
+            }
+            let untold = held.kept.saturating_sub(parts().fold(0, sum));
+            if untold > 0 {
+                add(Some(&OTHER_FUNCTIONS.into()), PhaseId::ROOT, untold);
+            }
+        }
+    }
+}
