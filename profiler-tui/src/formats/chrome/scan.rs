@@ -38,7 +38,11 @@ impl<'text> Scanner<'text> {
                 _ => scanner.value()?,
             };
             if let Some(field) = event.field(&key) {
-                *field = value;
+                // Looking first spares nearly every field a call of the destructor.
+                match field {
+                    Value::Nothing => std::mem::forget(std::mem::replace(field, value)),
+                    _ => *field = value,
+                }
             }
             Some(())
         })?;
@@ -78,10 +82,7 @@ impl<'text> Scanner<'text> {
     fn string(&mut self) -> Option<Cow<'text, str>> {
         (self.peek()? == b'"').then_some(())?;
         let rest = self.text.get(self.at + 1..)?;
-        // Keys end too soon for a vector search to pay.
-        let is_end = |byte: &u8| matches!(byte, b'"' | b'\\');
-        let short = rest.as_bytes().iter().take(8).position(is_end);
-        let len = short.or_else(|| memchr::memchr2(b'"', b'\\', rest.as_bytes()))?;
+        let len = string_end(rest.as_bytes())?;
         if rest.as_bytes()[len] == b'\\' {
             return self.anything::<String>().map(Cow::Owned);
         }
@@ -135,4 +136,22 @@ impl<'text> Scanner<'text> {
             }
         }
     }
+}
+
+/// The place of the first quote or backslash. Most strings end too soon for a call to pay, so their
+/// start is searched here, a word at a time.
+#[inline(always)]
+fn string_end(bytes: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    for (index, word) in bytes.as_chunks().0.iter().take(4).enumerate() {
+        let zeros = |mark: u8| {
+            let differences = u64::from_le_bytes(*word) ^ (ONES * u64::from(mark));
+            differences.wrapping_sub(ONES) & !differences & (ONES << 7)
+        };
+        let found = zeros(b'"') | zeros(b'\\');
+        if found != 0 {
+            return Some(index * 8 + found.trailing_zeros() as usize / 8);
+        }
+    }
+    memchr::memchr2(b'"', b'\\', bytes)
 }

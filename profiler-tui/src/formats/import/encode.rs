@@ -18,8 +18,8 @@ const NAME_BYTES_AN_EVENT: usize = 64;
 /// Files may share pids, so processes are numbered afresh, and far from any pid.
 static NEXT_PROCESS: AtomicU64 = AtomicU64::new(1 << 62);
 
-/// The blocks of all processes, in order of their starts.
-pub(super) fn blocks(mut timeline: Timeline) -> Result<Vec<Block>> {
+/// Shows the blocks of all processes, each one's in order.
+pub(super) fn blocks(mut timeline: Timeline, mut show: impl FnMut(Block)) -> Result<()> {
     if timeline.processes.iter().all(|process| process.life_ns.is_none()) {
         timeline.process(0)?.cover(0, 0);
     }
@@ -30,12 +30,14 @@ pub(super) fn blocks(mut timeline: Timeline) -> Result<Vec<Block>> {
     sorter.drain(|item| {
         if ties.last().is_some_and(|tie| tie.time_ns != item.time_ns) {
             writer.write_ties(&mut ties, &mut lanes)?;
+            writer.blocks.drain(..).for_each(&mut show);
         }
         ties.push(item);
         Ok(())
     })?;
     writer.write_ties(&mut ties, &mut lanes)?;
-    Ok(writer.finish(&mut lanes))
+    writer.finish(&mut lanes).into_iter().for_each(show);
+    Ok(())
 }
 
 struct Writer<'timeline> {
@@ -259,7 +261,6 @@ impl<'timeline> Writer<'timeline> {
                 ));
             }
         }
-        self.blocks.sort_by_key(|block| block.header().start_ns);
         self.blocks
     }
 

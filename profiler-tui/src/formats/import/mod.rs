@@ -7,9 +7,10 @@ pub(super) mod json;
 mod lanes;
 mod sorter;
 
-use std::collections::VecDeque;
+use std::thread::{self, JoinHandle};
 
 use anyhow::{Result, ensure};
+use crossbeam_channel::{Receiver, unbounded};
 use foldhash::HashMap;
 use zonetop_layer::format::{Block, Measures};
 
@@ -32,18 +33,31 @@ pub(super) fn run(
 ) -> Result<Box<dyn BlockSource>> {
     let mut timeline = Timeline::default();
     read(input, &mut timeline)?;
-    let damage = timeline.damage;
-    Ok(Box::new(Imported { blocks: encode::blocks(timeline)?.into(), damage }))
+    let (damage, (sender, blocks)) = (timeline.damage, unbounded());
+    // The blocks of one process come in order, so a long one's can be folded while more are made.
+    if timeline.processes.len() == 1 && timeline.sorter.is_long() {
+        let encode = move || encode::blocks(timeline, |block| _ = sender.send(block));
+        let encoding = Some(thread::Builder::new().spawn(encode)?);
+        return Ok(Box::new(Imported { blocks, encoding, damage }));
+    }
+    let mut all = Vec::new();
+    encode::blocks(timeline, |block| all.push(block))?;
+    all.sort_by_key(|block| block.header().start_ns);
+    all.into_iter().for_each(|block| _ = sender.send(block));
+    Ok(Box::new(Imported { blocks, encoding: None, damage }))
 }
 
 struct Imported {
-    blocks: VecDeque<Block>,
+    blocks: Receiver<Block>,
+    encoding: Option<JoinHandle<Result<()>>>,
     damage: Damage,
 }
 
 impl BlockSource for Imported {
     fn next_block(&mut self) -> Result<Option<Block>> {
-        Ok(self.blocks.pop_front())
+        let block = self.blocks.recv().ok();
+        self.encoding.take_if(|_| block.is_none()).map_or(Ok(()), sorter::join)?;
+        Ok(block)
     }
 
     fn damage(&self) -> Damage {

@@ -46,7 +46,7 @@ fn key(item: &impl Timed) -> Reverse<(i64, u64)> {
     Reverse(item.place())
 }
 
-fn join<T>(thread: JoinHandle<Result<T>>) -> Result<T> {
+pub(super) fn join<T>(thread: JoinHandle<Result<T>>) -> Result<T> {
     thread.join().unwrap_or_else(|panic| resume_unwind(panic))
 }
 
@@ -61,6 +61,11 @@ impl<T: Timed> Sorter<T> {
     pub fn push(&mut self, item: T) -> Result<()> {
         self.items.push(item);
         if self.items.len() == RUN_ITEMS { self.spill_run() } else { Ok(()) }
+    }
+
+    /// Whether some items have gone to the file.
+    pub fn is_long(&self) -> bool {
+        self.spilling.is_some()
     }
 
     #[cold]
@@ -78,7 +83,7 @@ impl<T: Timed> Sorter<T> {
 
     /// Shows every item, by time and then by place in the file.
     pub fn drain(self, mut show: impl FnMut(T) -> Result<()>) -> Result<()> {
-        if self.spilling.is_none() {
+        if !self.is_long() {
             return self.merge(show);
         }
         // Merging is as much work as what is done with the items, so it gets a thread.

@@ -62,6 +62,9 @@ impl View for Overview {
         let height = area.height;
         match self.enlarged {
             Some(Pane::Memory) => return self.draw_memory(canvas, &mut area, height),
+            Some(Pane::Work) if canvas.status.state == State::Ended => {
+                return canvas.notice(area, "Every worker has finished.");
+            }
             Some(Pane::Work) => return self.draw_work(canvas, &mut area, height.saturating_sub(1)),
             None => {}
         }

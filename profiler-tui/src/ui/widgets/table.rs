@@ -262,12 +262,15 @@ impl Table {
 
     fn handle_sorting(&mut self, input: Input) -> Option<TableEvent> {
         let sort = self.sort.as_mut()?;
+        if input == Input::Key(KeyCode::Char('i')) {
+            sort.is_inverted ^= true;
+            return Some(TableEvent::Sorted);
+        }
         let count = self.headings.len();
         let current = self.headings.iter().position(|(title, _)| *title == sort.column)?;
         let chosen = match input {
             Input::Key(KeyCode::Char('s')) => (current + 1) % count,
             Input::Key(KeyCode::Char('S')) => (current + count - 1) % count,
-            Input::Key(KeyCode::Char('i')) => current,
             Input::Click(at) => self.headings.iter().position(|(_, place)| place.contains(at))?,
             _ => return None,
         };

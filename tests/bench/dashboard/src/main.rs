@@ -67,6 +67,9 @@ fn replay(trace: &Path) {
     );
     for (name, approach, keys) in KEYPRESSES {
         pty.send(approach).rest(Duration::from_millis(500));
+        if pty.screen().contents().contains("no levels of memory") {
+            continue;
+        }
         let threads = ["zonetop", "model"];
         let before = threads.map(|thread| cpu(&pty, thread));
         let mut times: Vec<_> =
