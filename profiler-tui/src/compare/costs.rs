@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 
 use super::{Catalog, Figure, Subject};
 use crate::formats;
@@ -16,8 +18,11 @@ use crate::texts::{Text, Texts};
 
 const UNKNOWN: i64 = i64::MIN;
 
+/// There are millions of costs. In the order of first use, those of one function lie together.
+type CostsBy<K> = IndexMap<K, Cost, RandomState>;
+
 pub struct Costs {
-    pub(super) rows: HashMap<Subject, Cost>,
+    pub(super) rows: CostsBy<Subject>,
     /// Why the figures cannot be trusted; empty for a whole trace.
     pub faults: Vec<String>,
     /// Several threads held zones or compiled functions, so scheduling has a say in some figures.
@@ -37,7 +42,8 @@ impl Costs {
     pub fn load(files: &[PathBuf], catalog: &mut Catalog) -> Result<Self> {
         let mut pairs = Pairs {
             texts: &mut catalog.texts,
-            costs: HashMap::default(),
+            costs: CostsBy::default(),
+            latest: None,
             own_bytes: OwnBytes::default(),
             worker: None,
             is_parallel: false,
@@ -45,7 +51,7 @@ impl Costs {
         let profile = formats::load_observed(files, &mut pairs)?;
         profile.open_runs(|run| pairs.phase(run));
         let Pairs { costs: pairs, is_parallel, .. } = pairs;
-        let mut costs = Self { rows: HashMap::default(), faults: faults(&profile), is_parallel };
+        let mut costs = Self { rows: CostsBy::default(), faults: faults(&profile), is_parallel };
         costs.add_run_and_functions(&profile, catalog);
         costs.add_phases(&profile, pairs, catalog);
         Ok(costs)
@@ -101,7 +107,7 @@ impl Costs {
             self.rows.insert(Subject { function: None, phase: Some(path) }, cost);
         }
 
-        self.rows.reserve(pairs.len());
+        self.rows.reserve_exact(pairs.len());
         for ((function, phase), mut cost) in pairs {
             let phase = paths.get(&phase).copied();
             let of_phase = phase.map(|_| Subject { function: None, phase });
@@ -207,12 +213,14 @@ fn signed(value: u64) -> i64 {
     value.try_into().unwrap_or(i64::MAX)
 }
 
-type PairCosts = HashMap<(Option<Text>, PhaseId), Cost>;
+type PairCosts = CostsBy<(Option<Text>, PhaseId)>;
 
 /// Adds up what the profile does not keep: each phase's cost in each function.
 struct Pairs<'catalog> {
     texts: &'catalog mut Texts,
     costs: PairCosts,
+    /// The function that was last asked for, which mostly is the next too.
+    latest: Option<Text>,
     own_bytes: OwnBytes,
     worker: Option<ThreadId>,
     is_parallel: bool,
@@ -224,7 +232,10 @@ impl Pairs<'_> {
     }
 
     fn cost(&mut self, function: Option<&str>, phase: PhaseId) -> &mut Cost {
-        self.costs.entry((function.map(|name| self.texts.intern(name)), phase)).or_default()
+        if self.latest.map(|text| &self.texts[text]) != function {
+            self.latest = function.map(|name| self.texts.intern(name));
+        }
+        self.costs.entry((self.latest, phase)).or_default()
     }
 }
 

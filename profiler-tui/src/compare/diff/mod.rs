@@ -64,7 +64,13 @@ impl Diff {
     /// Keeps the first `top` rows of each table.
     pub fn new(old: &[Costs], new: &[Costs], catalog: Catalog, top: usize) -> Self {
         let mut sides = Sides::new(old, new);
-        let subjects: HashSet<_> = old.iter().chain(new).flat_map(|run| run.rows.keys()).collect();
+        let runs = || old.iter().chain(new);
+        let subjects = runs().enumerate().flat_map(|(number, run)| {
+            let is_new = move |subject: &&Subject| {
+                runs().take(number).all(|run| !run.rows.contains_key(*subject))
+            };
+            run.rows.keys().filter(is_new)
+        });
         let (mut run, mut changes) = (Vec::new(), Vec::new());
         for &subject in subjects {
             sides.compare(subject, |change| match subject.kind() {
