@@ -38,9 +38,10 @@ pub fn check_output(path: &Path, inputs: &[PathBuf]) -> Result<()> {
 /// Fails if `path` holds a module or another tool's trace, and so is more likely a slip.
 pub fn check_not_source(path: &Path) -> Result<()> {
     let start = start_of(path, 4096)?;
-    let is_own_export = memchr::memmem::find(&start, b"\"zonetop").is_some();
-    let is_source =
-        start.starts_with(b"\0asm") || (!start.is_empty() && files::is_recognized(path)?);
+    let is_own_export = memchr::memmem::find(&start, br#""cat":"zonetop""#).is_some();
+    let is_text_module = path.extension().is_some_and(|extension| extension == "wat");
+    let is_source = start.starts_with(b"\0asm")
+        || (!start.is_empty() && (is_text_module || files::is_recognized(path)?));
     ensure!(is_own_export || !is_source, "it holds a trace or a module; --force replaces it");
     Ok(())
 }

@@ -61,7 +61,6 @@ pub fn run(
 ) -> Result<Ending> {
     let (live, blocks) = Sink::channel();
     let mut sinks = vec![live];
-    sinks.extend(Sink::from_environment());
     let is_headless = watching.headless || watching.is_quiet || !ui::has_terminal();
     let mut saving = None;
     if let Some(path) = watching.record.clone() {
@@ -76,6 +75,7 @@ pub fn run(
             Ok(())
         })?);
     }
+    sinks.extend(Sink::from_environment());
     let saved = || {
         saving.map_or(Ok(()), |saving| {
             saving.join().unwrap_or_else(|panic| panic::resume_unwind(panic))

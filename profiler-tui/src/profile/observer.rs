@@ -29,8 +29,8 @@ pub trait Observer {
 pub enum Step<'step> {
     /// A phase begins. Each is later shown to [`Observer::phase`], or is still open at the end.
     Enter { name: NameId, text: &'step str },
-    /// The thread's heap level has moved by `change`, and was up by `rise` on the way.
-    Heap { change: i64, rise: i64 },
+    /// The thread's heap level has moved to `level`, and was up by `rise` on the way.
+    Heap { level: i64, rise: i64 },
     /// A value was added to a counter of the innermost phase.
     Counter { name: &'step str, value: i64 },
 }

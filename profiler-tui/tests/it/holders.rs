@@ -82,12 +82,26 @@ fn a_function_that_is_entered_again_still_holds_its_zones() {
 }
 
 #[test]
+fn one_of_many_tasks_that_grows_in_small_steps_is_found() {
+    let report = record(|| {
+        let pool = ZonePool::new();
+        let task = |index: u64| (info_span!("compile", function = index), pool.zone("graph"));
+        let tasks: Vec<_> = (0..100).map(task).collect();
+        tasks[1..].iter().for_each(|(span, zone)| span.in_scope(|| fill(zone, 2000)));
+        (0..1000).for_each(|_| tasks[0].0.in_scope(|| fill(&tasks[0].1, 1000)));
+    });
+    assert_eq!(holders(&report)[0], json!(["0", ["compile"], 1_000_000]));
+    assert_eq!(pick(named(&report, "functions", "0"), ["peak_bytes"]), [1_000_000]);
+}
+
+#[test]
 fn a_shared_bump_charges_each_function_its_own_part() {
     let report = record(|| {
         let bump = bumpalo::Bump::new();
         for name in ["a", "b", "c"] {
             let _function = info_span!("compile", function = name).entered();
-            report_bump("ast", &bump, || _ = bump.alloc_slice_fill_copy(100_000, 1u8));
+            let allocate = || _ = bump.alloc_slice_fill_copy(100_000, 1u8);
+            report_bump("ast", &bump, || report_bump("the same", &bump, allocate));
         }
     });
     assert_eq!(pick(named(&report, "functions", "c"), ["total_bytes", "peak_bytes"]), [100_000; 2]);

@@ -189,19 +189,19 @@ fn the_chunks_of_a_reported_bump_are_not_heap_as_well() {
         zonetop_layer::report_bump("ast", &bump, || {
             let _phase = info_span!("parse").entered();
             drop(black_box(vec![0u8; 3000]));
-            let aligned_like_a_chunk = black_box(vec![1u128; 100]);
+            let like_a_chunk = black_box(vec![1u128; 255]);
             for _ in 0..100 {
                 bump.alloc_slice_fill_copy(50_000, 0u8);
-                drop(black_box(Vec::<u128>::with_capacity(100)));
+                drop(black_box(Vec::<u128>::with_capacity(255)));
             }
-            drop(aligned_like_a_chunk);
+            drop(like_a_chunk);
         });
         drop(bump);
         info_span!("after").in_scope(|| drop(black_box(vec![1u8; 7000])));
     });
     let figures = ["total_bytes", "heap_total_bytes", "heap_peak_bytes"];
-    assert_eq!(pick(phase(&report, "compile/parse"), figures), [5_000_000, 164_600, 3200]);
-    assert_eq!(pick(phase(&report, "compile"), figures), [5_000_000, 171_600, 7000]);
+    assert_eq!(pick(phase(&report, "compile/parse"), figures), [5_000_000, 415_080, 8160]);
+    assert_eq!(pick(phase(&report, "compile"), figures), [5_000_000, 422_080, 8160]);
 }
 
 /// Late fields, an explicit parent on another thread, and a span that is entered twice.

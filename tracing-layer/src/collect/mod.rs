@@ -33,6 +33,8 @@ const IDLE_HEARTBEAT_NS: u64 = 250_000_000;
 
 /// Real threads are numbered from 1.
 const STRAY_THREAD: u64 = 0;
+/// Less of their heap than this does not reopen a trace that has been flushed.
+const WAKING_BYTES: u64 = 1 << 20;
 
 /// Whether everything reached every sink.
 pub(crate) type Outcome = io::Result<()>;
@@ -53,6 +55,8 @@ struct Collector {
     block_end_ns: u64,
     /// The trace ends with a block marked last, and no thread has recorded anything since.
     dormant: bool,
+    /// What threads without spans have done to the heap meanwhile.
+    stray_change: i64,
 }
 
 pub(crate) fn spawn(
@@ -75,6 +79,7 @@ pub(crate) fn spawn(
         now,
         block_end_ns: now.ns,
         dormant: false,
+        stray_change: 0,
     };
     host::spawn_without_signals("zonetop-collect", move || collector.run())
 }
@@ -164,16 +169,16 @@ impl Collector {
         for (thread, zone) in self.orphans.extract_if(.., ended) {
             self.encoder.thread(thread).event(self.now.ns, Event::ZoneReturn { zone });
         }
-        if !self.dormant {
-            self.sample_strays(start_ns);
-        }
+        self.sample_strays(start_ns);
     }
 
     /// When in the round their heap changed is unknown. A fall is dated early and a rise late, so
     /// that memory which they free for other threads makes no false peak.
     fn sample_strays(&mut self, start_ns: u64) {
-        let change = heap::take_stray_change();
-        if change != 0 {
+        self.stray_change += heap::take_stray_change();
+        self.dormant &= self.stray_change.unsigned_abs() < WAKING_BYTES;
+        if self.stray_change != 0 && !self.dormant {
+            let change = std::mem::take(&mut self.stray_change);
             let [allocated, freed] = [change.max(0), change.min(0)].map(i64::unsigned_abs);
             let mut thread = self.encoder.thread(STRAY_THREAD);
             thread.set_name("threads without spans");

@@ -12,8 +12,11 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use super::{COUNTERS, UNCOUNTED, add, count, spread};
 use crate::zone::{any_reported_bump, is_reported_chunk};
 
-/// That of `bumpalo`'s chunks, and of few other blocks.
+/// `bumpalo`'s chunks are aligned so, and fall this short of a power of two or of whole pages.
+/// Few other blocks do both.
 const CHUNK_ALIGN: usize = 16;
+const CHUNK_SHORTFALL: usize = 16;
+const PAGE_BYTES: usize = 4096;
 const ROWS: usize = 512;
 
 /// The addresses of chunks that were not counted, and so must not be when they are freed, which
@@ -34,7 +37,9 @@ pub(super) fn defers(block: *mut u8, layout: Layout) -> bool {
 
 #[cold]
 fn defer(block: *mut u8, layout: Layout) -> bool {
-    if block.is_null() || COUNTERS.get().addr() <= UNCOUNTED.addr() {
+    let rounded = layout.size() + CHUNK_SHORTFALL;
+    let has_chunk_size = rounded.is_power_of_two() || rounded.is_multiple_of(PAGE_BYTES);
+    if !has_chunk_size || block.is_null() || COUNTERS.get().addr() <= UNCOUNTED.addr() {
         return false;
     }
     settle_doubtful_block();

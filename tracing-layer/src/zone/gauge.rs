@@ -96,8 +96,13 @@ pub fn report_bump<T, const ALIGN: usize>(
     bump: &Bump<ALIGN>,
     work: impl FnOnce() -> T,
 ) -> T {
+    let address = ptr::from_ref(bump).addr();
+    if any_reported(|reported| reported.address == address) {
+        return work();
+    }
     let gauge = ZoneGauge::new(name);
     let reported = Reported {
+        address,
         observe: &|| gauge.observe(bump),
         owns: &|block| used_parts(bump).any(|part| block.contains(&part.start)),
         outer: REPORTED.get(),
@@ -111,6 +116,7 @@ pub fn report_bump<T, const ALIGN: usize>(
 }
 
 struct Reported<'call> {
+    address: usize,
     observe: &'call dyn Fn(),
     owns: &'call dyn Fn(&Range<usize>) -> bool,
     outer: *const Reported<'static>,

@@ -89,7 +89,12 @@ impl Levels {
         self.move_to(time_ns, false);
     }
 
-    pub fn change_heap(&mut self, thread: ThreadId, time_ns: u64, change: i64, rise: i64) {
+    pub fn change_heap(&mut self, thread: ThreadId, time_ns: u64, bytes: i64, rise: i64) {
+        let before = self
+            .track_of
+            .get(&(thread, Gauge::Heap))
+            .map_or(0, |&index| self.tracks[index].level.bytes);
+        let change = bytes.saturating_sub(before);
         let highest = self.heap.bytes.saturating_add(rise.max(change));
         let is_record = highest > self.heap.highest_written;
         if is_record {

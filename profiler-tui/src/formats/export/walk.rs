@@ -200,8 +200,8 @@ impl Observer for Walk<'_> {
                     self.begin_all(thread);
                 }
             }
-            Step::Heap { change, rise } => {
-                self.levels.change_heap(thread, time_ns, change, rise);
+            Step::Heap { level, rise } => {
+                self.levels.change_heap(thread, time_ns, level, rise);
                 self.write_levels();
             }
             Step::Counter { name, value } => {

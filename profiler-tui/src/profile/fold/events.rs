@@ -133,7 +133,7 @@ impl Thread {
                 let (change, rise) = (difference(allocated, freed), difference(rise, 0).max(0));
                 self.change_heap(allocated, change, rise);
                 totals.memory.change_heap(time_ns, change, rise);
-                observer.step(self.id, self.now_ns, Step::Heap { change, rise });
+                observer.step(self.id, self.now_ns, Step::Heap { level: self.heap_level, rise });
             }
             Event::OffCpu { ns } => self.off_cpu_ns = self.off_cpu_ns.wrapping_add(ns),
             Event::Counter { name, value } => {

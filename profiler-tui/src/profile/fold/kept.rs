@@ -12,6 +12,8 @@ use crate::profile::{Holder, OTHER_FUNCTIONS, PhaseId};
 
 /// Past this many parts, the smallest is no longer told apart.
 const MAX_PARTS: usize = 32;
+/// How many of the newest zones are searched for a function that is entered again.
+const SEARCHED_ZONES: usize = 4096;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Kept {
@@ -34,10 +36,13 @@ impl Kept {
     pub(super) fn functions(&mut self) -> impl Iterator<Item = &mut Option<Arc<str>>> {
         self.parts.iter_mut().map(|part| &mut part.function)
     }
+}
 
-    pub(super) fn bytes_of(&self, function: &str) -> u64 {
-        let own = self.parts.iter().filter(|part| part.function.as_deref() == Some(function));
-        own.map(|part| part.bytes).fold(0, u64::saturating_add)
+/// Functions that have no name yet are told apart by address.
+fn is_same(one: Option<&Arc<str>>, other: Option<&Arc<str>>) -> bool {
+    match one.zip(other) {
+        Some((one, other)) if one.is_empty() => Arc::ptr_eq(one, other),
+        _ => one == other,
     }
 }
 
@@ -47,6 +52,22 @@ impl Thread {
         if !std::mem::replace(&mut self.zones[index].has_grown, true) {
             self.kept.grown.push((self.zones[index].number, self.phase()));
         }
+    }
+
+    /// What a function has left in zones: as far as the parts tell, or the zones' own notes.
+    pub(super) fn bytes_left_by(&self, function: &str) -> u64 {
+        let of_function = |(owner, bytes): (&Option<Arc<str>>, u64)| {
+            if owner.as_deref() == Some(function) { bytes } else { 0 }
+        };
+        let parts = self.kept.parts.iter().map(|part| (&part.function, part.bytes));
+        let notes = self
+            .zones
+            .iter()
+            .rev()
+            .take(SEARCHED_ZONES)
+            .map(|zone| (&zone.latest.0, zone.latest.1));
+        let sum = u64::saturating_add;
+        parts.map(of_function).fold(0, sum).max(notes.map(of_function).fold(0, sum))
     }
 
     /// Follows the return of a zone.
@@ -78,11 +99,25 @@ impl Thread {
         let bytes = if zone.lent { 0 } else { zone.used.saturating_sub(zone.kept) };
         (zone.kept, zone.has_grown) = (zone.kept + bytes, false);
         self.held[zone.held].kept = self.held[zone.held].kept.saturating_add(bytes);
+        if bytes == 0 {
+            return;
+        }
+        let before =
+            if is_same(zone.latest.0.as_ref(), function.as_ref()) { zone.latest.1 } else { 0 };
+        zone.latest = (function.clone(), before.saturating_add(bytes));
         let parts = &mut self.kept.parts;
-        match parts.iter_mut().find(|part| part.zone == zone.number && part.function == function) {
+        let is_its = |part: &&mut Part| {
+            part.zone == zone.number && is_same(part.function.as_ref(), function.as_ref())
+        };
+        match parts.iter_mut().find(is_its) {
             Some(part) => part.bytes = part.bytes.saturating_add(bytes),
-            None if bytes == 0 => {}
-            None => parts.push(Part { zone: zone.number, held: zone.held, function, phase, bytes }),
+            None => parts.push(Part {
+                zone: zone.number,
+                held: zone.held,
+                function,
+                phase,
+                bytes: zone.latest.1,
+            }),
         }
         if parts.len() > MAX_PARTS {
             let smallest = (0..parts.len()).min_by_key(|&index| parts[index].bytes);
@@ -96,7 +131,8 @@ impl Thread {
     pub(super) fn release_kept(&mut self, index: usize, used: u64) -> u64 {
         let zone = &mut self.zones[index];
         let (mut excess, mut own) = (zone.kept.saturating_sub(used), 0);
-        zone.kept -= excess;
+        let latest_cut = zone.latest.1.min(excess);
+        (zone.kept, zone.latest.1) = (zone.kept - excess, zone.latest.1 - latest_cut);
         self.held[zone.held].kept = self.held[zone.held].kept.saturating_sub(excess);
         let function = self.functions.last().map(|function| &function.name);
         for part in self.kept.parts.iter_mut().rev().filter(|part| part.zone == zone.number) {
@@ -105,7 +141,7 @@ impl Thread {
             own += if part.function.as_ref() == function { cut } else { 0 };
         }
         self.kept.parts.retain(|part| part.bytes > 0);
-        own
+        own.max(if zone.latest.0.as_ref() == function { latest_cut } else { 0 })
     }
 
     /// Adds a holder for each zone name and function.
@@ -114,7 +150,7 @@ impl Thread {
             let first = holders.len();
             let mut add = |function: Option<&Arc<str>>, phase, bytes| match holders[first..]
                 .iter_mut()
-                .find(|holder| holder.function.as_ref() == function)
+                .find(|holder| is_same(holder.function.as_ref(), function))
             {
                 Some(holder) => holder.bytes = holder.bytes.saturating_add(bytes),
                 None if bytes == 0 => {}
@@ -124,7 +160,7 @@ impl Thread {
                 }
             };
             let parts = || self.kept.parts.iter().filter(|part| part.held == place);
-            let is_own = |part: &&Part| part.function.as_ref() == self.function();
+            let is_own = |part: &&Part| is_same(part.function.as_ref(), self.function());
             let sum = |sum: u64, part: &Part| sum.saturating_add(part.bytes);
             let new = held.bytes.saturating_sub(held.kept);
             add(self.function(), self.phase(), parts().filter(is_own).fold(new, sum));

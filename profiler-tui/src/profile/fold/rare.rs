@@ -93,7 +93,11 @@ impl Fold {
         if heap_change != 0 {
             thread.change_heap(0, heap_change, 0);
             self.totals.memory.change_heap(time_ns, heap_change, 0);
-            observer.step(thread.id, thread.now_ns, Step::Heap { change: heap_change, rise: 0 });
+            observer.step(
+                thread.id,
+                thread.now_ns,
+                Step::Heap { level: thread.heap_level, rise: 0 },
+            );
         }
         for index in (0..thread.zones.len()).rev() {
             if state.zone_index(self.threads[slot].zones[index].number).is_none() {

@@ -199,8 +199,8 @@ impl Thread {
     /// Makes the phase just entered open a function.
     pub(super) fn open_function(&mut self, name: &str, size: Option<u64>, resumed: bool) {
         self.keep_growth();
+        let own_bytes = if resumed { self.bytes_left_by(name) } else { 0 };
         let Some(frame) = self.frames.last_mut() else { return };
-        let own_bytes = if resumed { self.kept.bytes_of(name) } else { 0 };
         (frame.opens_function, frame.floor) = (true, self.level.saturating_sub(own_bytes));
         let (depth, off_cpu_at_start) = (self.frames.len() - 1, self.off_cpu_ns);
         self.functions.push(OpenFunction {

@@ -1,6 +1,8 @@
 //! One thread's zones, with the arithmetic of V8's `StatsScope` for each open phase: when a zone
 //! older than a phase is returned, only its growth leaves that phase's level.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::thread::Thread;
@@ -20,6 +22,8 @@ pub(super) struct Zone {
     /// How much of it was there at the last edge of a function, and whether more has come.
     pub(super) kept: u64,
     pub(super) has_grown: bool,
+    /// The latest function to leave bytes in it, and how many since any other did.
+    pub(super) latest: (Option<Arc<str>>, u64),
     /// Frames with a lower serial are older than the zone.
     first_serial: u64,
     /// What it held on arrival, which is the baseline of those older frames.
@@ -76,6 +80,7 @@ impl Thread {
             lent: false,
             kept: 0,
             has_grown: false,
+            latest: (None, 0),
             first_serial,
             inherited,
             is_foreign: false,
