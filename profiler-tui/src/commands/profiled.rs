@@ -100,7 +100,8 @@ pub fn run(
     cancel.store(true, Ordering::Relaxed);
     thread::spawn(move || blocks.iter().for_each(drop));
     let late = result.recv_timeout(GRACE).ok();
-    let recorded = session.finish().and(saved());
+    // Work that has ended has finished the recording itself.
+    let recorded = session.finish(Ending::Stopped).and(saved());
     closed?.raise();
     recorded?;
     match early.or(late) {
@@ -150,11 +151,9 @@ impl Session {
             *session.0.lock().unwrap_or_else(PoisonError::into_inner) =
                 Some(Profiler::start(sinks)?);
             let worked = panic::catch_unwind(panic::AssertUnwindSafe(|| work(&session)));
-            if matches!(&worked, Ok(Err(error)) if is_cancellation(error)) {
-                // Left open, it is unfinished work, so the trace cannot pass for a whole compile.
-                std::mem::forget(tracing::info_span!("stopped by the user").entered());
-            }
-            let recorded = session.finish();
+            let is_stopped = matches!(&worked, Ok(Err(error)) if is_cancellation(error));
+            let recorded =
+                session.finish(if is_stopped { Ending::Stopped } else { Ending::Finished });
             worked.ok().context("the compiler stopped on an internal error")?.and(recorded)
         };
         thread::Builder::new().name("worker 1".to_owned()).spawn(move || {
@@ -166,8 +165,12 @@ impl Session {
         Ok(result)
     }
 
-    fn finish(&self) -> Result<()> {
+    fn finish(&self, ending: Ending) -> Result<()> {
         let mut profiler = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if profiler.is_some() && ending == Ending::Stopped {
+            // Left open, it is unfinished work, so the trace cannot pass for a whole compile.
+            std::mem::forget(tracing::info_span!("stopped by the user").entered());
+        }
         match profiler.take().map_or(Ok(()), Profiler::finish) {
             // As for any compiler, a daemon that is down must not fail the build.
             Err(error) if std::env::var_os(ENVIRONMENT_VARIABLE).is_some() => note(error),

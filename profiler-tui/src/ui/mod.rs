@@ -155,7 +155,12 @@ impl Dashboard {
                     Event::Outcome(outcome) => app.outcome = Some(outcome),
                     Event::Suspend => terminal.suspend_job(),
                     Event::Signal(libc::SIGTSTP) => terminal.stop()?,
-                    Event::Signal(libc::SIGCONT) => terminal.resume()?,
+                    // A hang-up sends this too, and it may be heard first.
+                    Event::Signal(libc::SIGCONT) => {
+                        if terminal.resume().is_err() {
+                            return Ok(Closed::Signal(libc::SIGHUP));
+                        }
+                    }
                     Event::Signal(signal) => return Ok(Closed::Signal(signal)),
                     Event::Quit => return Ok(Closed::Quit),
                     Event::Error(error) => return Err(error),
