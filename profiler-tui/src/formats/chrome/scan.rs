@@ -92,9 +92,8 @@ impl<'text> Scanner<'text> {
 
     #[inline(always)]
     fn number(&mut self) -> Option<Value<'text>> {
-        let (rest, mut len) = (&self.text.as_bytes()[self.at..], 0);
-        let mut digits = |mut number: u64, from: usize| {
-            len = from;
+        let rest = &self.text.as_bytes()[self.at..];
+        let digits = |mut number: u64, mut len: usize| {
             while let Some(digit) = rest.get(len).filter(|byte| byte.is_ascii_digit()) {
                 (number, len) =
                     (number.wrapping_mul(10).wrapping_add((digit - b'0').into()), len + 1);

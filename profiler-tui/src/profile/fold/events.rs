@@ -26,35 +26,22 @@ impl Thread {
         cursor: &mut Cursor,
         source: &'slice Source,
         limit_ns: u64,
+        measures_memory: bool,
         totals: &mut Totals,
         observer: &mut impl Observer,
     ) -> Pause<'slice> {
         loop {
+            if !measures_memory {
+                self.fold_edges(cursor, source, limit_ns, totals, observer);
+            }
             if let Err(pause) = self.fold_event(cursor, source, limit_ns, totals, observer) {
                 return pause;
             }
         }
     }
 
-    /// The same, for a trace that measures no memory and so is nearly all entries and exits.
-    #[inline(never)]
-    pub(super) fn fold_phases<'slice>(
-        &mut self,
-        cursor: &mut Cursor,
-        source: &'slice Source,
-        limit_ns: u64,
-        totals: &mut Totals,
-        observer: &mut impl Observer,
-    ) -> Pause<'slice> {
-        loop {
-            self.fold_edges(cursor, source, limit_ns, totals, observer);
-            if let Err(pause) = self.fold_event(cursor, source, limit_ns, totals, observer) {
-                return pause;
-            }
-        }
-    }
-
-    /// A loop of their own keeps its state in registers.
+    /// Without memory, nearly all events are entries and exits. A loop of their own keeps its state
+    /// in registers.
     #[inline(never)]
     fn fold_edges(
         &mut self,

@@ -173,28 +173,25 @@ impl Fold {
             }
             loop {
                 let (thread, totals) = (&mut self.threads[slot], &mut self.totals);
-                let pause = if interleave {
-                    thread.fold_events(cursor, source, limit_ns, totals, observer)
-                } else {
-                    thread.fold_phases(cursor, source, limit_ns, totals, observer)
-                };
-                match pause {
+                let pause =
+                    thread.fold_events(cursor, source, limit_ns, interleave, totals, observer);
+                let outcome = match pause {
                     Pause::Until(time_ns) => return Some(time_ns),
                     Pause::RunEnd => break,
                     Pause::Malformed => {
-                        totals.standing.health.add_damage(slice.payload_bytes() as u64)
+                        totals.standing.health.add_damage(slice.payload_bytes() as u64);
+                        continue;
                     }
-                    Pause::NewPeak => self.note_peak(),
-                    Pause::Rare(event) => {
-                        if let Err(limit) = self.apply_rare(slot, event, names, observer) {
-                            self.abandon(slot, limit, observer);
-                            break;
-                        }
+                    Pause::NewPeak => {
+                        self.note_peak();
+                        continue;
                     }
-                    Pause::Exceeded(limit) => {
-                        self.abandon(slot, limit, observer);
-                        break;
-                    }
+                    Pause::Rare(event) => self.apply_rare(slot, event, names, observer),
+                    Pause::Exceeded(limit) => Err(limit),
+                };
+                if let Err(limit) = outcome {
+                    self.abandon(slot, limit, observer);
+                    break;
                 }
             }
             lane.runs.pop_front();

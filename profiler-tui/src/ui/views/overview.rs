@@ -19,7 +19,7 @@ use crate::ui::theme;
 use crate::ui::widgets::chart::{self, Chart};
 use crate::ui::widgets::scrubber::Scrubber;
 use crate::ui::widgets::table::{Table, TableEvent};
-use crate::ui::widgets::{draw_progress_bar, fit, fit_start, fraction, function_name};
+use crate::ui::widgets::{draw_progress_bar, fit, fit_start, function_name};
 
 #[derive(Default)]
 pub struct Overview {
@@ -256,10 +256,7 @@ fn draw_progress(canvas: &mut Canvas<'_>, mut area: Rect) {
     }
     let mut row = area.take_top(1);
     canvas.line(row.take_left((text.width() as u16 + 1).max(57)), text);
-    let part = match (progress.size_expected, progress.functions_expected) {
-        (0, 0) => return,
-        (0, expected) => fraction(progress.functions_done, expected),
-        (expected, _) => fraction(progress.size_done, expected),
-    };
-    draw_progress_bar(canvas, row, part, theme::GOOD);
+    if let Some(part) = progress.fraction() {
+        draw_progress_bar(canvas, row, part, theme::GOOD);
+    }
 }
