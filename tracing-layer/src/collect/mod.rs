@@ -25,7 +25,7 @@ use transcriber::{Round, Transcriber};
 /// The longest that an event waits to be written.
 pub(crate) const ROUND: Duration = Duration::from_millis(20);
 /// Busy threads cause rounds sooner, and a block is written once it has this many events. Larger
-/// ones would compress no better, and leave a reader more to do after the program ends.
+/// ones would compress a little better, but leave a reader more to do after the program ends.
 const BLOCK_EVENTS: u64 = 8_000;
 /// How often a block is written though nothing has happened, so that readers see time pass.
 const HEARTBEAT_NS: u64 = 35_000_000;
