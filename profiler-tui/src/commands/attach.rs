@@ -1,14 +1,14 @@
 //! `zonetop attach`.
 
+use std::iter;
 use std::process::ExitCode;
-use std::{iter, thread};
 
 use anyhow::Result;
 use crossbeam_channel::{bounded, select_biased};
 use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
 
 use super::daemon::Socket;
+use super::interrupt;
 use crate::profile::Profile;
 use crate::ui::{self, Dashboard, Look, Source, headless};
 use crate::{daemon, report};
@@ -61,12 +61,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    let (mut signals, (stop, stopped)) = (Signals::new([SIGINT, SIGTERM])?, bounded(1));
-    thread::Builder::new()
-        .spawn(move || signals.forever().try_for_each(|signal| stop.send(signal)))?;
+    let (stop, stopped) = bounded(1);
+    interrupt::on_first([SIGINT, SIGTERM], move |signal| _ = stop.send(signal))?;
     daemon::note("attached; the report comes at Ctrl-C, or when the daemon stops");
     let next =
         || select_biased! { recv(stopped) -> _ => None, recv(blocks) -> block => block.ok() };
-    args.showing.print_report(&headless::follow(iter::from_fn(next)))?;
+    args.showing.print_report(headless::follow(iter::from_fn(next)).profile())?;
     Ok(ExitCode::SUCCESS)
 }

@@ -11,6 +11,7 @@ mod diff;
 mod export;
 mod index;
 mod inputs;
+mod interrupt;
 mod outputs;
 mod profiled;
 mod record;
@@ -105,6 +106,9 @@ fn io_error_kind(cause: &(dyn std::error::Error + 'static)) -> Option<io::ErrorK
 
 /// Prints `error` as one line.
 fn fail(error: &anyhow::Error) -> ExitCode {
-    let _ = writeln!(io::stderr(), "zonetop: {}", printable(&format!("{error:#}")));
+    let mut causes: Vec<_> = error.chain().map(ToString::to_string).collect();
+    // Some libraries put an error's source in its own text too.
+    causes.dedup_by(|cause, before| before.ends_with(&*cause));
+    let _ = writeln!(io::stderr(), "zonetop: {}", printable(&causes.join(": ")));
     ExitCode::FAILURE
 }

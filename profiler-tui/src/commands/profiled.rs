@@ -8,14 +8,14 @@ use std::{panic, thread};
 
 use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, bounded};
+use signal_hook::consts::{SIGINT, SIGTERM};
 use zonetop_layer::format::Block;
-use zonetop_layer::{ENVIRONMENT_VARIABLE, ProfileSubscriber, Profiler, Sink};
+use zonetop_layer::{ProfileSubscriber, Profiler, Sink};
 
-use crate::daemon::{TraceFile, note};
-use crate::history::{self, Sealer};
-use crate::report;
-use crate::ui::headless::{self, ProgressLine};
-use crate::ui::{self, Dashboard, Look, Remote, Source};
+use super::interrupt;
+use crate::daemon::{TraceFile, is_ignored, note};
+use crate::ui::{self, Closed, Dashboard, Look, Remote, Source, headless};
+use crate::{history, report};
 
 /// How long a quit waits for the functions in hand. Slower ones are recorded as unfinished.
 const GRACE: Duration = Duration::from_millis(200);
@@ -75,7 +75,8 @@ pub fn run(
             Ok(())
         })?);
     }
-    sinks.extend(Sink::from_environment());
+    // As for any compiler, a daemon that is down must not fail the build.
+    sinks.extend(Sink::from_environment().map(Sink::optional));
     let saved = || {
         saving.map_or(Ok(()), |saving| {
             saving.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
@@ -83,13 +84,20 @@ pub fn run(
     };
     let session = Session::default();
     if is_headless {
+        let signal = session.stop_on_signal(cancel)?;
         let result = session.start(sinks, None, work)?;
-        let folded = fold(&blocks);
-        result.recv()?.and(saved())?;
+        let folded = headless::follow(&blocks);
+        let is_stopped = !signal.is_empty();
+        if is_stopped { Ok(()) } else { result.recv()? }.and(saved())?;
         let options = report::Options { format: watching.format, ..Default::default() };
         let printed =
             (!watching.is_quiet).then(|| headless::print_report(folded.profile(), &options));
-        watching.record.map(|path| folded.seal(&path)).transpose()?;
+        if is_stopped {
+            note("stopped before the end; the figures are those so far");
+        } else {
+            watching.record.map(|path| folded.seal(&path)).transpose()?;
+        }
+        signal.try_iter().for_each(|signal| Closed::Signal(signal).raise());
         return printed.transpose().map(|_| Ending::Finished);
     }
 
@@ -115,16 +123,6 @@ pub fn run(
 fn save(blocks: &Receiver<Block>, mut file: TraceFile) -> Result<bool> {
     blocks.iter().for_each(|block| file.append(&block));
     Ok(file.finish()?.is_some())
-}
-
-fn fold(blocks: &Receiver<Block>) -> Sealer {
-    let (mut sealer, mut line) = (Sealer::default(), ProgressLine::start());
-    for block in blocks {
-        sealer.add(&block);
-        line.update(sealer.profile());
-    }
-    sealer.finish();
-    sealer
 }
 
 fn is_cancellation(error: &anyhow::Error) -> bool {
@@ -171,11 +169,19 @@ impl Session {
             // Left open, it is unfinished work, so the trace cannot pass for a whole compile.
             std::mem::forget(tracing::info_span!("stopped by the user").entered());
         }
-        match profiler.take().map_or(Ok(()), Profiler::finish) {
-            // As for any compiler, a daemon that is down must not fail the build.
-            Err(error) if std::env::var_os(ENVIRONMENT_VARIABLE).is_some() => note(error),
-            finished => finished?,
-        }
-        Ok(())
+        Ok(profiler.take().map_or(Ok(()), Profiler::finish)?)
+    }
+
+    /// Stops the work at Ctrl-C or `SIGTERM`, and gives the signal.
+    fn stop_on_signal(&self, cancel: Arc<AtomicBool>) -> Result<Receiver<i32>> {
+        let (session, (tell, signal)) = (self.clone(), bounded(1));
+        let heeded = [SIGINT, SIGTERM].into_iter().filter(|&signal| !is_ignored(signal));
+        interrupt::on_first(heeded, move |signal| {
+            let _ = tell.send(signal);
+            cancel.store(true, Ordering::Relaxed);
+            thread::sleep(GRACE);
+            let _ = session.finish(Ending::Stopped).map_err(note);
+        })?;
+        Ok(signal)
     }
 }

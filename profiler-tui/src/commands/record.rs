@@ -1,7 +1,7 @@
 //! `zonetop record`.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::Result;
@@ -45,17 +45,21 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut file = TraceFile::claim(&args.output, args.target.force)?;
     let recording = Recording::start(args.target.command())?;
     let ended = recording.collect(|block| file.append(&block), || false)?;
-    Ok(conclude(&ended, Some(file)))
+    Ok(conclude(&ended, Some(file), history::seal))
 }
 
 /// Closes the trace, says how it went, and gives the command's status. A trace that could not be
 /// written whole turns success into failure.
-pub fn conclude(ended: &Ended, output: Option<TraceFile>) -> ExitCode {
+pub fn conclude(
+    ended: &Ended,
+    output: Option<TraceFile>,
+    seal: impl FnOnce(&Path) -> Result<bool>,
+) -> ExitCode {
     ended.explain();
     match output.map(|file| (file.path().to_owned(), file.finish())) {
         Some((path, Ok(Some(len)))) => {
             // A failure costs only the shortcut.
-            if let Err(error) = history::seal(&path) {
+            if let Err(error) = seal(&path) {
                 note(format_args!("{error:#}"));
             }
             let len = path.metadata().map_or(len, |file| file.len().max(len));

@@ -15,6 +15,7 @@ use zonetop_layer::format::Block;
 use super::attach::Showing;
 use super::record::{Target, conclude};
 use crate::daemon::{Ended, Recording, TraceFile};
+use crate::history;
 use crate::ui::{Closed, Dashboard, Look, Outcome, Source, headless};
 
 /// How long to wait for the end of the output, which a process left behind may hold open.
@@ -46,13 +47,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     if args.showing.is_headless() {
         let recording = Recording::start(args.target.command())?;
-        let (ended, profile) = thread::scope(|scope| {
-            let profile = scope.spawn(|| headless::follow(blocks));
-            (recording.collect(pass_on, || false), profile.join().expect("folding does not panic"))
+        let (ended, folded) = thread::scope(|scope| {
+            let folded = scope.spawn(|| headless::follow(blocks));
+            (recording.collect(pass_on, || false), folded.join().expect("folding does not panic"))
         });
         let ended = ended?;
-        let printed = (ended.processes > 0).then(|| args.showing.print_report(&profile));
-        let status = conclude(&ended, file);
+        let printed = (ended.processes > 0).then(|| args.showing.print_report(folded.profile()));
+        let status = conclude(&ended, file, |path| folded.seal(path));
         return if status == ExitCode::SUCCESS {
             printed.transpose().map(|_| status)
         } else {
@@ -61,7 +62,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
 
     let (ended, closed) = show(&args.target, args.showing.look, blocks, pass_on)?;
-    let status = conclude(&ended, file);
+    let status = conclude(&ended, file, history::seal);
     closed.raise();
     Ok(status)
 }

@@ -26,7 +26,7 @@ use crate::text::{self, printable};
 use intake::{Arrival, Intake};
 pub use recording::{Ended, Recording};
 use signals::Signals;
-pub use signals::survive_file_size_limit;
+pub use signals::{is_ignored, survive_file_size_limit};
 use socket::Listener;
 pub use socket::default_socket;
 use store::Store;

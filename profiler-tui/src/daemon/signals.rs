@@ -72,7 +72,7 @@ pub fn survive_file_size_limit() {
     }
 }
 
-fn is_ignored(signal: c_int) -> bool {
+pub fn is_ignored(signal: c_int) -> bool {
     // SAFETY: zeroes are a valid `sigaction`, and the call only reads the signal's action into it.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();

@@ -25,7 +25,7 @@ struct Fit {
 }
 
 pub(super) fn find(facts: &Facts<'_>) -> Vec<Finding> {
-    let all_ns = facts.phases.iter().map(|phase| phase.self_ns).fold(0, u64::saturating_add);
+    let all_ns = PhaseRow::whole_ns(&facts.phases);
     let floor_ns = ((all_ns as f64 * MIN_TIME_SHARE) as u64).max(NOTABLE_NS);
     let mut slow: Vec<_> = facts.phases.iter().filter(|phase| phase.self_ns >= floor_ns).collect();
     slow.sort_by_key(|phase| std::cmp::Reverse(phase.self_ns));

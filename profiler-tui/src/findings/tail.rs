@@ -17,10 +17,13 @@ pub(super) fn find(facts: &Facts<'_>) -> Vec<Finding> {
 
 fn tail(facts: &Facts<'_>) -> Option<Finding> {
     let mut lanes = facts.profile.lanes();
-    lanes.retain(Lane::is_thread);
     // A thread that only hands out functions is no worker.
     let any_functions = lanes.iter().any(|lane| lane.runs_functions);
     lanes.retain(|lane| lane.runs_functions == any_functions && !lane.work.is_empty());
+    // Of the lanes of one real thread, the busiest stands for it.
+    let busy = |lane: &Lane| lane.work.iter().map(|work| work.busy_ns).fold(0, u64::saturating_add);
+    lanes.sort_by_cached_key(|lane| (lane.host, Reverse(busy(lane))));
+    lanes.dedup_by_key(|lane| lane.host);
     let end = |work: &[Stretch]| work.last().map_or(0, |last| last.end_ns);
     lanes.sort_by_key(|lane| Reverse(end(&lane.work)));
     let [straggler, runner_up, ..] = &lanes[..] else { return None };
@@ -32,8 +35,7 @@ fn tail(facts: &Facts<'_>) -> Option<Finding> {
         stretch.busy_ns.min(inside_ns)
     };
     let busy_ns = straggler.work.iter().map(part_in_tail).fold(0, u64::saturating_add);
-    let all_busy: f64 =
-        lanes.iter().flat_map(|lane| &lane.work).map(|work| work.busy_ns as f64).sum();
+    let all_busy: f64 = lanes.iter().map(|lane| busy(lane) as f64).sum();
     let parallelism = (all_busy - busy_ns as f64) / from_ns.saturating_sub(start_ns).max(1) as f64;
 
     // A worker that was preempted is late through no fault of its work.

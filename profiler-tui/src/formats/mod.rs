@@ -4,6 +4,7 @@ mod chrome;
 pub mod export;
 pub mod files;
 mod import;
+mod open_file;
 pub mod progress;
 mod rustc;
 mod traces;

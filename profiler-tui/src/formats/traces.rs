@@ -1,76 +1,70 @@
 //! Several files read as one trace.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
+use std::collections::{BinaryHeap, VecDeque};
+use std::path::Path;
 
 use anyhow::{Context, Result};
-use zonetop_layer::format::{Block, BlockKind, BlockReader, MAGIC};
+use zonetop_layer::format::{Block, BlockHeader};
 
-use super::progress::Counted;
+use super::open_file::OpenFile;
 use super::{BlockSource, Damage, files};
 use crate::profile::{Place, Profile};
 
 /// Further files are closed between blocks, so that thousands can be read together.
 const MAX_OPEN_FILES: usize = 32;
+/// A process's first block can stand behind later ones of others, so this much is read ahead.
+const AHEAD_BYTES: usize = 4 << 20;
+/// A file that begins this long after all before it ended is on another clock, or of another run.
+const MAX_GAP_NS: u64 = 10 * 60 * 1_000_000_000;
 
-/// Gives each file's blocks in their own order, and the earliest block of all first.
+/// Gives each file's blocks in their own order, and the earliest block of all first. Long gaps
+/// between files are closed.
+#[derive(Default)]
 pub struct Traces {
-    files: Vec<TraceFile>,
-    /// The start of each file's next block.
+    files: Vec<OpenFile>,
+    /// The start of each file's next block, as the file has it.
     starts: BinaryHeap<Reverse<(u64, usize)>>,
+    ahead: VecDeque<Ahead>,
+    ahead_bytes: usize,
+    /// The starts of the blocks ahead that no later one there undercuts.
+    earliest: VecDeque<u64>,
     open_files: usize,
     damaged_bytes: u64,
     /// How many of those [`take_damage`](Self::take_damage) has given.
     taken_bytes: u64,
     /// The file that the latest block came from.
     latest: usize,
+    /// The end of the blocks read so far, and the sum of the gaps closed before that.
+    reach_ns: Option<u64>,
+    closed_ns: u64,
 }
 
-struct TraceFile {
-    path: PathBuf,
-    source: Source,
-    /// With its offset, if it can be read again from there.
-    next: Option<(Block, Option<u64>)>,
-    len: u64,
-    damage: Damage,
-}
-
-enum Source {
-    /// A `.ztrace` that lies on disk as it is.
-    Plain {
-        offset: u64,
-        reader: Option<BlockReader<Counted<File>>>,
-    },
-    Other(Box<dyn BlockSource>),
+struct Ahead {
+    block: Block,
+    file: usize,
+    place: Option<Place>,
 }
 
 impl Traces {
     /// A file that is named twice is read once.
     pub fn open(paths: &[impl AsRef<Path>]) -> Result<Self> {
-        let mut traces = Self {
-            files: Vec::new(),
-            starts: BinaryHeap::new(),
-            open_files: 0,
-            damaged_bytes: 0,
-            taken_bytes: 0,
-            latest: 0,
-        };
+        let mut traces = Self::default();
         let mut seen = foldhash::HashSet::default();
         for path in files::expand(paths)? {
             if seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
-                let file = TraceFile::open(&path).with_context(|| path.display().to_string())?;
+                let file = OpenFile::open(&path).with_context(|| path.display().to_string())?;
                 traces.files.push(file);
                 traces.read_ahead(traces.files.len() - 1)?;
             }
         }
+        traces.fill()?;
         Ok(traces)
     }
 
+    /// The earliest start of the blocks to come, as far as can be seen.
     pub fn next_start_ns(&self) -> Option<u64> {
-        self.starts.peek().map(|Reverse((start_ns, _))| *start_ns)
+        self.earliest.front().copied()
     }
 
     /// The files, in the order of [`Place::file`].
@@ -80,11 +74,8 @@ impl Traces {
 
     /// The bytes read so far, and in all.
     pub fn progress(&self) -> (u64, u64) {
-        let one = |file: &TraceFile| match file.source {
-            Source::Plain { offset, .. } => (offset, file.len.max(offset)),
-            Source::Other(_) => (if file.next.is_none() { file.len } else { 0 }, file.len),
-        };
-        self.files.iter().map(one).fold((0, 0), |all, one| (all.0 + one.0, all.1 + one.1))
+        let each = self.files.iter().map(OpenFile::progress);
+        each.fold((0, 0), |all, one| (all.0 + one.0, all.1 + one.1))
     }
 
     /// What has been skipped so far; unlike [`damage`](BlockSource::damage), this is quick.
@@ -104,26 +95,60 @@ impl Traces {
     }
 
     pub(crate) fn next_placed(&mut self) -> Result<Option<(Block, Option<Place>)>> {
-        let Some(Reverse((_, index))) = self.starts.pop() else { return Ok(None) };
-        self.latest = index;
-        let next = self.files[index].next.take();
-        self.read_ahead(index)?;
-        let place = |offset| Place { file: index as u32, offset };
-        Ok(next.map(|(block, offset)| (block, offset.map(place))))
+        let Some(Ahead { block, file, place }) = self.ahead.pop_front() else { return Ok(None) };
+        (self.latest, self.ahead_bytes) = (file, self.ahead_bytes - block.bytes().len());
+        self.earliest.pop_front_if(|start_ns| *start_ns == block.header().start_ns);
+        self.fill()?;
+        Ok(Some((block, place)))
+    }
+
+    fn fill(&mut self) -> Result<()> {
+        while self.ahead_bytes < AHEAD_BYTES
+            && let Some(Reverse((_, file))) = self.starts.pop()
+        {
+            let moved_ns = self.moved_ns(file);
+            (self.files[file].moved_ns, self.closed_ns) =
+                (Some(moved_ns), self.closed_ns.max(moved_ns));
+            let Some((block, offset)) = self.files[file].next.take() else { continue };
+            self.read_ahead(file)?;
+            let block = block.moved_back(moved_ns);
+            let &BlockHeader { start_ns, end_ns, .. } = block.header();
+            self.reach_ns = self.reach_ns.max(Some(end_ns));
+            self.earliest.truncate(self.earliest.partition_point(|&other_ns| other_ns <= start_ns));
+            self.earliest.push_back(start_ns);
+            self.ahead_bytes += block.bytes().len();
+            // Read again from its file, a block that was moved would have its old time.
+            let offset = offset.filter(|_| moved_ns == 0);
+            let place = offset.map(|offset| Place { file: file as u32, offset });
+            self.ahead.push_back(Ahead { block, file, place });
+        }
+        Ok(())
+    }
+
+    /// How far to move the file whose block is next.
+    fn moved_ns(&self, index: usize) -> u64 {
+        let gap_before = |header: &BlockHeader| {
+            let gap_ns =
+                header.start_ns.checked_sub(self.closed_ns)?.checked_sub(self.reach_ns?)?;
+            let has_begun = |next: &Reverse<(u64, usize)>| self.files[next.0.1].moved_ns.is_some();
+            // A process that goes on from an earlier file has been silent, and that time counts.
+            let is_apart =
+                gap_ns > MAX_GAP_NS && header.sequence == 0 && !self.starts.iter().any(has_begun);
+            is_apart.then_some(gap_ns)
+        };
+        let file = &self.files[index];
+        let first = || file.next.as_ref().and_then(|(block, _)| gap_before(block.header()));
+        file.moved_ns.unwrap_or_else(|| self.closed_ns + first().unwrap_or(0))
     }
 
     /// Looks for blocks that have been appended since the files ran out.
     pub(crate) fn look_again(&mut self) -> Result<()> {
         for index in 0..self.files.len() {
-            let file = &self.files[index];
-            let grew = |offset| file.path.metadata().is_ok_and(|now| now.len() > offset);
-            if file.next.is_none()
-                && matches!(file.source, Source::Plain { offset, .. } if grew(offset))
-            {
+            if self.files[index].has_grown() {
                 self.read_ahead(index)?;
             }
         }
-        Ok(())
+        self.fill()
     }
 
     fn read_ahead(&mut self, index: usize) -> Result<()> {
@@ -146,63 +171,5 @@ impl BlockSource for Traces {
 
     fn damage(&self) -> Damage {
         Damage { bytes: self.damaged_bytes, cut: self.files.iter().any(|file| file.damage.cut) }
-    }
-}
-
-impl TraceFile {
-    fn open(path: &Path) -> Result<Self> {
-        let (metadata, mut start) = (path.metadata()?, [0; MAGIC.len()]);
-        let is_plain = metadata.is_file()
-            && File::open(path)?.read_exact(&mut start).is_ok()
-            && start == MAGIC;
-        let source = if is_plain {
-            Source::Plain { offset: 0, reader: None }
-        } else {
-            Source::Other(files::open(path)?)
-        };
-        let (path, len) = (path.to_owned(), metadata.len());
-        Ok(Self { path, source, next: None, len, damage: Damage::default() })
-    }
-
-    fn is_open(&self) -> bool {
-        matches!(self.source, Source::Plain { reader: Some(_), .. })
-    }
-
-    fn read_ahead(&mut self, may_stay_open: bool) -> Result<()> {
-        while {
-            self.next = self.read(may_stay_open)?;
-            self.next.as_ref().is_some_and(|(block, _)| block.header().kind == BlockKind::SUMMARY)
-        } {}
-        Ok(())
-    }
-
-    fn read(&mut self, may_stay_open: bool) -> Result<Option<(Block, Option<u64>)>> {
-        match &mut self.source {
-            Source::Other(source) => {
-                let block = source.next_block()?;
-                self.damage = source.damage();
-                Ok(block.map(|block| (block, None)))
-            }
-            Source::Plain { offset, reader: kept } => {
-                let mut reader = match kept.take() {
-                    Some(reader) => reader,
-                    None => {
-                        let mut file = File::open(&self.path)?;
-                        file.seek(SeekFrom::Start(*offset))?;
-                        BlockReader::resume(Counted(file), *offset)
-                    }
-                };
-                let damaged_bytes = reader.damaged_bytes();
-                let block = reader.next_block()?;
-                *offset = reader.offset();
-                self.damage.bytes += reader.damaged_bytes() - damaged_bytes;
-                self.damage.cut = block.is_none() && reader.is_cut();
-                *kept = (may_stay_open && block.is_some()).then_some(reader);
-                Ok(block.map(|block| {
-                    let start = *offset - block.bytes().len() as u64;
-                    (block, Some(start))
-                }))
-            }
-        }
     }
 }

@@ -43,7 +43,7 @@ pub(super) struct ZoneSamples {
 }
 
 struct Isolate {
-    number: u32,
+    number: u64,
     start_ns: i64,
     latest_ns: i64,
     levels: BTreeMap<String, Level>,
@@ -83,7 +83,7 @@ impl ZoneSamples {
     ) -> Result<()> {
         let age_ns = (sample.time * 1e6).round() as i64;
         let (pid, seen_ns) = seen.unwrap_or((0, age_ns));
-        let (number, start_ns) = (self.isolates.len() as u32, seen_ns.saturating_sub(age_ns));
+        let (number, start_ns) = (self.isolates.len() as u64, seen_ns.saturating_sub(age_ns));
         let fresh = || Isolate { number, start_ns, latest_ns: start_ns, levels: BTreeMap::new() };
         let isolate = self.isolates.entry((pid, sample.isolate)).or_insert_with(fresh);
         isolate.latest_ns = isolate.latest_ns.max(isolate.start_ns.saturating_add(age_ns));
@@ -112,7 +112,8 @@ impl ZoneSamples {
                 let [used, reserved] = step(old, new);
                 if [used, reserved] != old {
                     isolate.levels.insert(name.clone(), [used, reserved]);
-                    let what = What::Zone { name: timeline.text(name), owner, used, reserved };
+                    let (name, is_foreign) = (timeline.text(name), false);
+                    let what = What::Zone { name, owner, used, reserved, is_foreign };
                     timeline.add_point(track, isolate.latest_ns, what)?;
                 }
             }

@@ -216,7 +216,11 @@ impl Copied {
                 Some((zone, ..)) => Event::ZoneReturn { zone },
                 None => return,
             },
-            Event::ZoneTake { .. } | Event::ZoneAdopt { .. } | Event::Expect { .. } => return,
+            Event::ZoneTake { .. }
+            | Event::ZoneAdopt { .. }
+            | Event::Expect { .. }
+            | Event::Carried { .. }
+            | Event::Beside { .. } => return,
             other => other,
         };
         output.event(time_ns, copy);

@@ -17,7 +17,7 @@ use crate::formats::Traces;
 use crate::profile::{Archive, Ending, Place, Profile, Stored};
 
 /// Raise this whenever a type that is saved here changes, or what a figure means.
-const REVISION: u32 = 2;
+const REVISION: u32 = 3;
 /// The index is split into blocks of this size.
 const PIECE_BYTES: usize = 8 << 20;
 const MAX_INDEX_BYTES: usize = 1 << 30;

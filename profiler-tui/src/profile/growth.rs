@@ -90,6 +90,7 @@ fn log(value: u64) -> u64 {
 }
 
 /// Picks the functions that are worth the logarithms: all while a class has few, then one in many.
+/// Each thread has its own, so that the choice does not depend on how threads interleave.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Sampler {
     seen: Vec<u64>,

@@ -34,7 +34,7 @@ pub use histogram::Histogram;
 pub use limits::Limit;
 pub use memory::{Holder, Memory, OTHER_FUNCTIONS, Peak, PeakShape, ZoneSeries};
 pub use names::{NameId, Names};
-pub use observer::{FunctionRun, Observer, PhaseRun, Step, ZoneChange, ZoneFigures};
+pub use observer::{Beside, FunctionRun, Observer, PhaseRun, Step, ZoneChange, ZoneFigures};
 pub use own_bytes::OwnBytes;
 pub use phases::{NameRow, PhaseId, PhaseRow, Worst};
 pub use series::Series;
@@ -152,7 +152,7 @@ impl Profile {
     /// The processes in the order that they began. Of very many, the oldest are forgotten.
     pub fn processes(&self) -> Vec<&ProcessRow> {
         let mut processes: Vec<_> = self.fold.totals.processes.values().collect();
-        processes.sort_by_key(|process| (process.start_ns, process.id));
+        processes.sort_by_key(|process| (process.start_ns, process.pid, process.id));
         processes
     }
 

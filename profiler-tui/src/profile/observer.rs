@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use zonetop_layer::format::Measures;
 
-use super::{NameId, PhaseId, ThreadId};
+use super::{Cause, NameId, PhaseId, ThreadId};
 
 /// Is shown what a fold finds. One thread's calls come in time order.
 pub trait Observer {
@@ -29,10 +29,16 @@ pub trait Observer {
 pub enum Step<'step> {
     /// A phase begins. Each is later shown to [`Observer::phase`], or is still open at the end.
     Enter { name: NameId, text: &'step str },
+    /// The phase just begun is not counted: it carries on one that began this long before.
+    Carried { age_ns: u64 },
     /// The thread's heap level has moved to `level`, and was up by `rise` on the way.
     Heap { level: i64, rise: i64 },
     /// A value was added to a counter of the innermost phase.
     Counter { name: &'step str, value: i64 },
+    /// More work was announced.
+    Expect { functions: u64, size: u64 },
+    /// The thread's open phases are cut short.
+    Halt(Cause),
 }
 
 impl Observer for () {}
@@ -56,6 +62,8 @@ pub struct PhaseRun<'run> {
     pub start_ns: u64,
     pub end_ns: u64,
     pub self_ns: u64,
+    /// Present for an outermost phase that does not nest with its thread's other work.
+    pub beside: Option<Beside>,
     /// All 0 if zones are not measured.
     pub zones: ZoneFigures,
     /// The source gave `zones` for this very run, as V8 does.
@@ -73,6 +81,15 @@ impl PhaseRun<'_> {
     pub fn time_ns(&self) -> u64 {
         self.end_ns - self.start_ns
     }
+}
+
+/// Whose work a phase on an importer's extra lane is.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Beside {
+    /// The number of the real thread.
+    pub host: u64,
+    /// How much of its time, from its start, other phases of that thread cover too.
+    pub shared_ns: u64,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,13 +114,17 @@ pub struct FunctionRun {
     pub hot_phase: Option<PhaseId>,
 }
 
-/// A thread's zones of one name have changed in size.
+/// A zone has been taken, or has changed in size.
 #[derive(Debug, Clone, Copy)]
 pub struct ZoneChange<'change> {
     pub thread: ThreadId,
     pub time_ns: u64,
     pub name: NameId,
     pub zone: &'change str,
+    /// Tells it from the thread's other zones.
+    pub number: u64,
+    /// It holds bytes from before it was watched.
+    pub is_foreign: bool,
     pub function: Option<&'change str>,
     /// What the thread now holds under this name.
     pub held_bytes: u64,

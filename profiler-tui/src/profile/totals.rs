@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use zonetop_layer::format::Measures;
 
 use super::functions::Functions;
-use super::growth::Sampler;
 use super::phases::{PhaseTree, Tally};
 use super::stored::SavedMeasures;
 use super::{Activity, Limit, Memory, Names, PhaseRun, Tracks};
@@ -42,7 +41,6 @@ pub(super) struct Standing {
     pub(super) health: Health,
     /// How many processes measure zones, the heap and CPU time.
     pub(super) measuring: [u64; 3],
-    pub(super) sampler: Sampler,
     /// How many activities were ever cut short.
     pub(super) cut_short: u64,
     pub(super) start_ns: Option<u64>,

@@ -28,6 +28,8 @@ pub struct Stretch {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Lane {
     pub thread: ThreadId,
+    /// The thread itself or, for an importer's extra lane, the real one whose work it holds.
+    pub host: ThreadId,
     pub pid: u64,
     pub process_name: String,
     pub thread_name: String,
@@ -37,19 +39,6 @@ pub struct Lane {
     pub runs_functions: bool,
     /// All its phases, by depth. This is empty if the view is too wide for so much detail.
     pub depths: Vec<Vec<Stretch>>,
-}
-
-impl Lane {
-    /// An importer puts these after a lane's name, in brackets, if the lane only holds spans that
-    /// do not nest with their thread's others.
-    pub const ASYNC: &str = "async";
-    pub const OVERLAP: &str = "overlap";
-
-    /// Whether its work ran beside that of other lanes, rather than as part of it.
-    pub fn is_thread(&self) -> bool {
-        let remark = self.thread_name.strip_suffix(')').and_then(|name| name.rsplit_once('('));
-        !matches!(remark, Some((_, Self::ASYNC | Self::OVERLAP)))
-    }
 }
 
 /// All threads over some time, to a grain that coarsens as the time grows.
@@ -65,6 +54,7 @@ pub(crate) struct Tracks {
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Track {
     name: String,
+    host: Option<u64>,
     functions: Vec<Stretch>,
     outermost: Vec<Stretch>,
 }
@@ -161,6 +151,7 @@ impl Tracks {
         self.reach(run.end_ns);
         let track = (self.threads.entry(run.thread))
             .or_insert_with(|| Track { name: run.thread_name.to_owned(), ..Track::default() });
+        track.host = run.beside.map(|beside| beside.host).or(track.host);
         let row = if run.opened.is_some() { &mut track.functions } else { &mut track.outermost };
         Stretch::of(run).append_to(row, self.grain_ns);
         if self.threads.len() > MAX_TRACKS {
@@ -172,9 +163,9 @@ impl Tracks {
     pub(crate) fn append(&mut self, later: Self) {
         later.origin_ns.into_iter().for_each(|origin_ns| self.reach(origin_ns));
         later.threads.values().for_each(|track| self.reach(track.end_ns()));
-        for (id, Track { name, functions, outermost }) in later.threads {
+        for (id, Track { name, host, functions, outermost }) in later.threads {
             let track = self.threads.entry(id).or_default();
-            track.name = name;
+            (track.name, track.host) = (name, host.or(track.host));
             append_all(functions, &mut track.functions, self.grain_ns);
             append_all(outermost, &mut track.outermost, self.grain_ns);
         }
@@ -188,8 +179,10 @@ impl Tracks {
         let mut lanes = BTreeMap::new();
         for (&thread, track) in whole.iter().flat_map(|tracks| &tracks.threads).chain(&self.threads)
         {
-            let lane: &mut Lane = lanes.entry(thread).or_default();
-            (lane.thread, lane.thread_name) = (thread, track.name.clone());
+            let lane =
+                lanes.entry(thread).or_insert(Lane { thread, host: thread, ..Lane::default() });
+            lane.host.number = track.host.unwrap_or(lane.host.number);
+            lane.thread_name.clone_from(&track.name);
             lane.runs_functions |= !track.functions.is_empty();
         }
         for (thread, track) in self.threads {

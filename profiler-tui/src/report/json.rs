@@ -24,6 +24,7 @@ pub(super) fn write(
     for (key, value) in summary(profile).as_object().into_iter().flatten() {
         report.serialize_entry(key, value)?;
     }
+    report.serialize_entry("phase_time_ns", &PhaseRow::whole_ns(&phases))?;
     report.serialize_entry("phases", &Rows(&phases, |row| phase(profile, row)))?;
     report.serialize_entry("names", &Rows(&NameRow::merge(&phases), name))?;
     report.serialize_entry("functions", &Rows(&functions, |row| function(profile, row)))?;
@@ -56,8 +57,8 @@ fn summary(profile: &Profile) -> Value {
     let zones = memory.zones.iter().map(|zone| {
         json!({
             "name": &profile.strings()[zone.name],
-            "peak_bytes": zone.used.max(),
-            "peak_reserved_bytes": zone.reserved.max(),
+            "peak_bytes": zone.used.max().unwrap_or(0),
+            "peak_reserved_bytes": zone.reserved.max().unwrap_or(0),
         })
     });
     json!({

@@ -145,7 +145,7 @@ fn write_memory(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
 
 fn write_phases(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
     let phases = profile.phases();
-    let all_ns = phases.iter().map(|row| row.self_ns).fold(0, u64::saturating_add);
+    let all_ns = PhaseRow::whole_ns(&phases);
     let worst = |worst: &Option<Worst>| or_unknown(worst.as_ref().map(|worst| worst.value), bytes);
     let culprit = |row: &PhaseRow| {
         let by_memory =

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use zonetop_layer::format::Block;
 
+use crate::history::Sealer;
 use crate::profile::Profile;
 use crate::report::{self, Options};
 use crate::text::{bytes, count, duration, or_unknown};
@@ -13,46 +14,25 @@ use crate::text::{bytes, count, duration, or_unknown};
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 const ERASE_LINE: &str = "\r\x1b[K";
 
-/// A terminal gets one line that changes, and a log one a second.
-pub struct ProgressLine {
-    due: Instant,
-    is_on_terminal: bool,
-    is_shown: bool,
-}
-
-/// Folds a live run to its end.
-pub fn follow(blocks: impl IntoIterator<Item = Block>) -> Profile {
-    let (mut profile, mut line) = (Profile::new(), ProgressLine::start());
+/// Folds a live run to its end, in a way that can seal a file of the same blocks.
+pub fn follow(blocks: impl IntoIterator<Item = Block>) -> Sealer {
+    // A terminal gets one line that changes, and a log one a second.
+    let (start, end) = if io::stderr().is_terminal() { (ERASE_LINE, "") } else { ("", "\n") };
+    let show = |line: &str| _ = io::stderr().write_all(line.as_bytes());
+    let (mut sealer, mut due) = (Sealer::default(), Instant::now() + PROGRESS_INTERVAL);
+    let mut is_shown = false;
     for block in blocks {
-        profile.add(&block);
-        line.update(&profile);
-    }
-    profile.finish();
-    profile
-}
-
-impl ProgressLine {
-    pub fn start() -> Self {
-        let (due, is_on_terminal) =
-            (Instant::now() + PROGRESS_INTERVAL, io::stderr().is_terminal());
-        Self { due, is_on_terminal, is_shown: false }
-    }
-
-    pub fn update(&mut self, profile: &Profile) {
-        if Instant::now() >= self.due {
-            (self.due, self.is_shown) = (Instant::now() + PROGRESS_INTERVAL, true);
-            let (start, end) = if self.is_on_terminal { (ERASE_LINE, "") } else { ("", "\n") };
-            let _ = io::stderr().write_all(format!("{start}{}{end}", progress(profile)).as_bytes());
+        sealer.add(&block);
+        if Instant::now() >= due {
+            (due, is_shown) = (Instant::now() + PROGRESS_INTERVAL, true);
+            show(&format!("{start}{}{end}", progress(sealer.profile())));
         }
     }
-}
-
-impl Drop for ProgressLine {
-    fn drop(&mut self) {
-        if self.is_on_terminal && self.is_shown {
-            let _ = io::stderr().write_all(ERASE_LINE.as_bytes());
-        }
+    sealer.finish();
+    if is_shown {
+        show(start);
     }
+    sealer
 }
 
 pub fn print_report(profile: &Profile, options: &Options) -> Result<()> {

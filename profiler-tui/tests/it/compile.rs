@@ -1,12 +1,13 @@
 //! `compile`, `demo` and `replay` without a terminal.
 
 use std::fs;
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::{named, zonetop};
+use crate::support::{Pty, named, zonetop};
 
 const ADD: &str =
     "(module (func $add (param i32 i32) (result i32) local.get 0 local.get 1 i32.add))";
@@ -130,6 +131,20 @@ fn wrong_usage_is_status_2() {
     ] {
         assert_eq!(run(&folder, &format!("compile add.wat {flags}")).status, 2, "{flags}");
     }
+}
+
+#[test]
+fn ctrl_c_without_a_dashboard_gives_the_report_so_far() {
+    let folder = folder();
+    let trace = folder.path().join("a.ztrace");
+    let mut command = zonetop();
+    command.args(["demo", "--functions", "1000000", "--format", "json", "--record"]).arg(&trace);
+    let mut pty = Pty::spawn(command.arg("--headless"));
+    pty.wait_for("functions, zone peak").signal(libc::SIGINT).wait_for("stopped before the end");
+    assert_eq!(pty.exit().signal(), Some(libc::SIGINT));
+    assert!(pty.screen().contents().contains("heap_peak_bytes"));
+    let report = stdout(&folder, "report a.ztrace");
+    assert!(report.contains("stopped by the user") && !report.contains("Incomplete"), "{report}");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use tempfile::TempDir;
-use zonetop_layer::format::{Block, Event, Function};
+use zonetop_layer::format::{Block, Event, Function, Measures};
 
 use crate::support::{TraceBuilder, write_trace, zonetop};
 
@@ -70,8 +70,15 @@ fn every_kind_of_event() -> Vec<Block> {
     killed.at(8 * MS).function("monster", 400).enter("register allocation").take(1, "ranges");
     killed.enter("build live ranges").event(Event::Figures { total: 30, peak: 10, high_water: 20 });
     killed.at(9 * MS).exit().size(1, 5 << 30).at(20 * MS);
+
+    let mut imported = TraceBuilder::new(300);
+    imported.encoder.process.measures = Measures { heap: true, ..Measures::default() };
+    imported.at(10 * MS).enter("link").event(Event::Carried { age_ns: MS });
+    imported.event(Event::HeapFigures { total: 80, peak: 50 });
+    imported.on(2).at(11 * MS).enter("read").event(Event::Beside { host: 1, shared_ns: MS });
+    imported.on(1).at(12 * MS).event(Event::Abandon).on(2).at(13 * MS).exit();
     let notices = vec![Block::lost(200, 20 * MS, 12), Block::vanished(200, 20 * MS)];
-    [trace.finish(), killed.kill(), notices].concat()
+    [trace.finish(), killed.kill(), notices, imported.finish()].concat()
 }
 
 #[test]

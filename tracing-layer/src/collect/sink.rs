@@ -12,6 +12,7 @@ use crossbeam_channel::{Receiver, Sender, bounded};
 use super::{Outcome, host};
 use crate::format::{Block, BlockWriter};
 use crate::session::lock;
+use crate::warn;
 
 /// A sink that takes nothing for this long is stalled. A healthy reader can need seconds when there
 /// are many more compilers than cores.
@@ -29,6 +30,7 @@ pub struct Sink {
     queued: u64,
     queued_events: u64,
     stalled: bool,
+    is_optional: bool,
     loss: Loss,
     /// Absent for a channel, which has no writer thread.
     writer: Option<Arc<Writer>>,
@@ -75,6 +77,7 @@ impl Sink {
                 queued: 0,
                 queued_events: 0,
                 stalled: false,
+                is_optional: false,
                 loss,
                 writer: None,
             },
@@ -97,6 +100,11 @@ impl Sink {
     pub fn socket(path: &Path) -> io::Result<Self> {
         let address = short_or_absolute(path);
         Self::with_writer(path, move || Some(Socket::connect(&address)), |_, _| false)
+    }
+
+    /// Makes its failure a line on standard error, and no error of the recording.
+    pub fn optional(self) -> Self {
+        Self { is_optional: true, ..self }
     }
 
     /// `open` gives `None` once the output cannot be opened again.
@@ -147,12 +155,13 @@ impl Sink {
             }
             cause = progress.error.clone().or(cause);
         }
-        cause.map_or(Ok(()), |cause| {
-            Err(io::Error::other(format!(
-                "{}: {cause}; {lost_events} events lost",
-                self.description
-            )))
-        })
+        let Some(cause) = cause else { return Ok(()) };
+        let message = format!("{}: {cause}; {lost_events} events lost", self.description);
+        if self.is_optional {
+            warn(message);
+            return Ok(());
+        }
+        Err(io::Error::other(message))
     }
 }
 

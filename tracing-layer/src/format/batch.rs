@@ -86,7 +86,12 @@ impl Batch<'_> {
             Event::HeapFigures { total, peak } => {
                 [total, peak].into_iter().for_each(|n| numbers.figure(n));
             }
-            Event::Exit | Event::Panic | Event::Misnested | Event::ThreadEnd => {}
+            Event::Carried { age_ns } => numbers.figure(age_ns),
+            Event::Beside { host, shared_ns } => {
+                shape.number(host);
+                numbers.figure(shared_ns);
+            }
+            Event::Exit | Event::Abandon | Event::Panic | Event::Misnested | Event::ThreadEnd => {}
         }
     }
 }
@@ -111,6 +116,9 @@ fn op_of(event: Event<'_>) -> u8 {
         Event::Expect { .. } => op::EXPECT,
         Event::Figures { .. } => op::FIGURES,
         Event::HeapFigures { .. } => op::HEAP_FIGURES,
+        Event::Carried { .. } => op::CARRIED,
+        Event::Abandon => op::ABANDON,
+        Event::Beside { .. } => op::BESIDE,
         Event::Panic => op::PANIC,
         Event::Misnested => op::MISNESTED,
         Event::ThreadEnd => op::THREAD_END,

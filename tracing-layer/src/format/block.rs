@@ -49,6 +49,8 @@ pub struct BlockHeader {
 pub struct Block {
     header: BlockHeader,
     bytes: Arc<[u8]>,
+    /// How much earlier it is read than its bytes say.
+    pub(super) moved_ns: u64,
 }
 
 impl BlockHeader {
@@ -100,7 +102,7 @@ impl Block {
         bytes.extend(crc32fast::hash(&stored).to_le_bytes());
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         bytes.extend_from_slice(&stored);
-        Some(Self { header, bytes: bytes.into() })
+        Some(Self { header, bytes: bytes.into(), moved_ns: 0 })
     }
 
     /// Says that `events` of a process were dropped before `at_ns`.
@@ -127,12 +129,24 @@ impl Block {
 
     /// Takes the bytes of a whole block, if its payload's checksum holds.
     pub(super) fn verified(header: BlockHeader, bytes: &[u8]) -> Option<Self> {
-        (crc32fast::hash(&bytes[HEADER_BYTES..]) == u32_at(bytes, 48))
-            .then(|| Self { header, bytes: bytes.into() })
+        (crc32fast::hash(&bytes[HEADER_BYTES..]) == u32_at(bytes, 48)).then(|| Self {
+            header,
+            bytes: bytes.into(),
+            moved_ns: 0,
+        })
     }
 
     pub fn header(&self) -> &BlockHeader {
         &self.header
+    }
+
+    /// The same block, read as if it had happened up to `ns` earlier. Its bytes stay as they are.
+    pub fn moved_back(mut self, ns: u64) -> Self {
+        let ns = ns.min(self.header.start_ns);
+        self.header.start_ns -= ns;
+        self.header.end_ns -= ns;
+        self.moved_ns += ns;
+        self
     }
 
     /// The encoded block, ready to append to any trace.

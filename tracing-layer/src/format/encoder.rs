@@ -110,6 +110,11 @@ impl Encoder {
         self.threads.values().map(|thread| thread.run.events).sum()
     }
 
+    /// Leaves a gap in the sequence, so that readers find that many blocks missing.
+    pub fn skip_blocks(&mut self, count: u32) {
+        self.sequence = self.sequence.wrapping_add(count);
+    }
+
     /// The events since the previous block, and word that nothing else happened until `end_ns`.
     pub fn block(&mut self, end_ns: u64) -> Block {
         self.finish_block(end_ns, false)

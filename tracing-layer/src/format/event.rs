@@ -45,6 +45,14 @@ pub enum Event<'text> {
     Figures { total: u64, peak: u64, high_water: u64 },
     /// Heap figures of the innermost phase, from a source that measured them itself.
     HeapFigures { total: u64, peak: u64 },
+    /// The innermost phase, just entered, carries on one that began `age_ns` before and whose entry
+    /// is not in the trace. It is not counted.
+    Carried { age_ns: u64 },
+    /// The innermost phase ends, though its exit was never seen.
+    Abandon,
+    /// The outermost phase, just entered, is work of thread `host` that does not nest with the rest.
+    /// Its first `shared_ns` lie within other work of that thread.
+    Beside { host: u64, shared_ns: u64 },
     /// The thread starts to unwind from a panic.
     Panic,
     /// A span was exited out of order, or on a thread that had not entered it.
@@ -75,6 +83,9 @@ pub(super) mod op {
     pub const MISNESTED: u8 = 17;
     pub const THREAD_END: u8 = 18;
     pub const HEAP_FIGURES: u8 = 19;
+    pub const CARRIED: u8 = 20;
+    pub const ABANDON: u8 = 21;
+    pub const BESIDE: u8 = 22;
     /// Set if time has passed since the thread's previous event.
     pub const LATER: u8 = 0x80;
 }

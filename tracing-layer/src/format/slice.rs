@@ -19,6 +19,7 @@ pub struct Slice {
     pub names: Vec<String>,
     pub runs: Vec<Run>,
     data: Vec<u8>,
+    moved_ns: u64,
 }
 
 /// One thread's part of a [`Slice`].
@@ -137,12 +138,16 @@ impl Slice {
             }
             runs.push(Run::read(&mut input, &data, &header)?);
         }
-        Ok(Self { header, process, names, runs, data })
+        Ok(Self { header, process, names, runs, data, moved_ns: block.moved_ns })
     }
 
     /// What the run's thread had open before the run's first event.
     pub fn checkpoint(&self, run: &Run) -> Result<ThreadState, Malformed> {
-        ThreadState::read(run.checkpoint, &self.data, |index| self.name_at(index))
+        let mut state = ThreadState::read(run.checkpoint, &self.data, |index| self.name_at(index))?;
+        for span in &mut state.spans {
+            span.entered_ns = span.entered_ns.saturating_sub(self.moved_ns);
+        }
+        Ok(state)
     }
 
     /// A run's events with their times, up to the first that is malformed.
@@ -262,6 +267,11 @@ impl Cursor {
             },
             op::HEAP_FIGURES => {
                 Event::HeapFigures { total: numbers.number(data)?, peak: numbers.number(data)? }
+            }
+            op::CARRIED => Event::Carried { age_ns: numbers.number(data)? },
+            op::ABANDON => Event::Abandon,
+            op::BESIDE => {
+                Event::Beside { host: shape.number(data)?, shared_ns: numbers.number(data)? }
             }
             op::PANIC => Event::Panic,
             op::MISNESTED => Event::Misnested,

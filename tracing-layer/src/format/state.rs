@@ -47,7 +47,13 @@ impl ThreadState {
                 let function = Some((function.name.to_owned(), function.size));
                 self.spans.push(OpenSpan { name, entered_ns: time_ns, function });
             }
-            Event::Exit => drop(self.spans.pop()),
+            Event::Exit | Event::Abandon => drop(self.spans.pop()),
+            Event::Carried { age_ns } => {
+                if let Some((span, outer)) = self.spans.split_last_mut() {
+                    let earliest_ns = outer.last().map_or(0, |parent| parent.entered_ns);
+                    span.entered_ns = span.entered_ns.saturating_sub(age_ns).max(earliest_ns);
+                }
+            }
             Event::Label { depth, function } => {
                 if let Some(span) = self.spans.get_mut(depth as usize) {
                     span.function = Some((function.name.to_owned(), function.size));

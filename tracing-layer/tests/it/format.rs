@@ -24,6 +24,10 @@ fn event(kind: u8, name: Name, text: &str, [a, b, c]: [u64; 3]) -> Event<'_> {
         12 => Event::Figures { total: a, peak: b, high_water: c },
         13 => Event::Panic,
         14 => Event::Misnested,
+        15 => Event::HeapFigures { total: a, peak: b },
+        16 => Event::Carried { age_ns: a },
+        17 => Event::Abandon,
+        18 => Event::Beside { host: a, shared_ns: b },
         _ => Event::ThreadEnd,
     }
 }
@@ -100,7 +104,7 @@ proptest! {
 
     #[test]
     fn events_come_back_as_written(
-        steps in prop::collection::vec((0u8..16, 0u64..300, ".{0,12}", any::<[u64; 3]>(), 0u32..64), 1..40),
+        steps in prop::collection::vec((0u8..20, 0u64..300, ".{0,12}", any::<[u64; 3]>(), 0u32..64), 1..40),
     ) {
         let mut encoder = Encoder::new(Process::default(), 0);
         let name = encoder.name("name");

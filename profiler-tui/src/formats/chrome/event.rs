@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::{Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 /// Times past this, which is the year 2116 as a date, are refused; sums of two still fit.
-const MAX_NS: i64 = i64::MAX / 2;
+pub(super) const MAX_NS: i64 = i64::MAX / 2;
 
 pub(super) const MAX_FIELDS: usize = 1 << 16;
 
@@ -29,6 +29,8 @@ pub(super) struct TraceEvent<'text> {
     pub id2: Value<'text>,
     pub scope: Value<'text>,
     pub args: Value<'text>,
+    /// Only our own exports have it.
+    pub zone: Value<'text>,
 }
 
 /// A JSON value that borrows its strings. Arrays, and objects in objects, are passed over.
@@ -57,6 +59,7 @@ impl<'text> TraceEvent<'text> {
             "id2" => &mut self.id2,
             "scope" => &mut self.scope,
             "args" => &mut self.args,
+            "zone" => &mut self.zone,
             _ => return None,
         })
     }

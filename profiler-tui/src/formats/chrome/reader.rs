@@ -10,9 +10,8 @@ use foldhash::fast::FixedState;
 use super::event::{TraceEvent, Value};
 use super::marks::{self, Mark, Role};
 use super::{clang, exported, turbofan};
-use crate::formats::import::{Sorter, Span, Timeline, Track, What};
+use crate::formats::import::{ASYNC, Sorter, Span, Timeline, Track, What};
 use crate::formats::v8_zones::ZoneSamples;
-use crate::profile::Lane;
 
 const MAX_COUNTERS: usize = 10_000;
 
@@ -25,7 +24,7 @@ pub(super) struct Reader<'timeline> {
     children_first_votes: i64,
     gauges: BTreeMap<(u64, String), Gauge>,
     zone_samples: ZoneSamples,
-    exported: exported::Levels,
+    exported: exported::Points,
 }
 
 /// One series of a counter event. It is a level, where zonetop's own counters are sums.
@@ -44,7 +43,7 @@ impl<'timeline> Reader<'timeline> {
             children_first_votes: 0,
             gauges: BTreeMap::new(),
             zone_samples: ZoneSamples::default(),
-            exported: exported::Levels::default(),
+            exported: exported::Points::default(),
         }
     }
 
@@ -57,6 +56,7 @@ impl<'timeline> Reader<'timeline> {
             "e" | "F" if !event.name.is_nothing() => self.edge(event, Role::NamedEnd),
             "E" | "e" | "F" => self.edge(event, Role::End),
             "C" | "i" if is_exported => self.exported.read(event, self.timeline),
+            "M" if event.name.str() == "zonetop_order" => self.exported.read(event, self.timeline),
             "C" => self.counter(event),
             "M" => self.metadata(event),
             "i" | "I" if event.name.str() == "V8.Zone_Stats" => {
@@ -92,7 +92,7 @@ impl<'timeline> Reader<'timeline> {
         if turbofan::is_phase(event) {
             turbofan::read_phase(event, &mut mark, self.timeline)?;
         } else if role == Role::End && event.cat.str() == exported::CATEGORY {
-            exported::read_end(&event.args, &mut mark, self.timeline)?;
+            exported::read_end(&event.args, &mut mark, self.timeline);
         }
         self.marks.push(mark)
     }
@@ -112,7 +112,7 @@ impl<'timeline> Reader<'timeline> {
             let id =
                 (event.cat.str(), event.scope.str(), event.id.identity(), event.id2.identity());
             let group = FixedState::default().hash_one(id) | 1;
-            return Ok((self.timeline.track(pid, 0, Some(Lane::ASYNC))?, group));
+            return Ok((self.timeline.track(pid, 0, Some(ASYNC))?, group));
         }
         let side = turbofan::is_phase(event).then_some(turbofan::NAME);
         Ok((self.timeline.track(pid, event.tid.identity(), side)?, 0))

@@ -6,9 +6,9 @@ use std::fmt::{self, Display};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Directory, Exporter, Format, Gauge, Level, Output, Span};
+use super::{Directory, Exporter, Format, Gauge, Level, Moment, Output, Span};
 use crate::formats::chrome::exported::{CATEGORY, COUNTER_PREFIX, ZONE_PREFIX};
-use crate::profile::{Profile, ThreadId};
+use crate::profile::{Cause, Profile, ThreadId};
 use crate::texts::Text;
 
 pub(super) const FORMAT: Format = Format {
@@ -16,11 +16,15 @@ pub(super) const FORMAT: Format = Format {
     about: "Trace event JSON, for most timeline viewers; zonetop reads it back whole",
     start: |output, _| {
         output.write_all(b"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n")?;
-        Ok(Box::new(Chrome(output)))
+        Ok(Box::new(Chrome { output, latest: None }))
     },
 };
 
-struct Chrome<'out>(Output<'out>);
+struct Chrome<'out> {
+    output: Output<'out>,
+    /// The latest time of a thread's event, and the thread that last had one then.
+    latest: Option<(u64, ThreadId)>,
+}
 
 struct Microseconds(u64);
 
@@ -31,6 +35,27 @@ impl Display for Microseconds {
 }
 
 impl Chrome<'_> {
+    /// Events of one time are read thread by thread, in rising order. Where they came otherwise, a
+    /// mark says so, since the order decides what the peak is.
+    fn keep_order(&mut self, thread: ThreadId, time_ns: u64, known: &Directory) -> Result<()> {
+        let before = self.latest;
+        if before.is_none_or(|(latest_ns, _)| time_ns >= latest_ns) {
+            self.latest = Some((time_ns, thread));
+        }
+        let Some((_, other)) = before.filter(|&(latest_ns, _)| latest_ns == time_ns) else {
+            return Ok(());
+        };
+        let marked = match other.process == thread.process {
+            true if other.number <= thread.number => &[][..],
+            true => &[other],
+            false => &[other, thread],
+        };
+        marked.iter().try_for_each(|&thread| {
+            self.open('M', "zonetop_order", thread, time_ns, known)?;
+            self.close::<&str>([])
+        })
+    }
+
     /// Writes an event up to its arguments.
     fn open(
         &mut self,
@@ -42,21 +67,21 @@ impl Chrome<'_> {
     ) -> Result<()> {
         let (ts, pid, tid) = (Microseconds(time_ns), known.pid(thread), thread.number);
         write!(
-            self.0,
+            self.output,
             r#"{{"ph":"{ph}","cat":"{CATEGORY}","ts":{ts},"pid":{pid},"tid":{tid},"name":"#
         )?;
-        Ok(serde_json::to_writer(&mut self.0, name)?)
+        Ok(serde_json::to_writer(&mut self.output, name)?)
     }
 
     fn close<K: AsRef<str>>(&mut self, args: impl IntoIterator<Item = (K, Value)>) -> Result<()> {
-        self.0.write_all(b",\"args\":{")?;
+        self.output.write_all(b",\"args\":{")?;
         for (index, (key, value)) in args.into_iter().enumerate() {
-            self.0.write_all(if index > 0 { b"," } else { b"" })?;
-            serde_json::to_writer(&mut self.0, key.as_ref())?;
-            self.0.write_all(b":")?;
-            serde_json::to_writer(&mut self.0, &value)?;
+            self.output.write_all(if index > 0 { b"," } else { b"" })?;
+            serde_json::to_writer(&mut self.output, key.as_ref())?;
+            self.output.write_all(b":")?;
+            serde_json::to_writer(&mut self.output, &value)?;
         }
-        Ok(self.0.write_all(b"}},\n")?)
+        Ok(self.output.write_all(b"}},\n")?)
     }
 }
 
@@ -68,16 +93,24 @@ impl Exporter for Chrome<'_> {
         name: Text,
         known: &Directory,
     ) -> Result<()> {
+        self.keep_order(thread, time_ns, known)?;
         self.open('B', &known.texts[name], thread, time_ns, known)?;
-        Ok(self.0.write_all(b"},\n")?)
+        Ok(self.output.write_all(b"},\n")?)
     }
 
     fn end(&mut self, span: &Span, known: &Directory) -> Result<()> {
         let run = span.run;
+        self.keep_order(run.thread, span.end_ns(), known)?;
         self.open('E', run.name, run.thread, span.end_ns(), known)?;
         let function = run.opened.and(span.function()).map(|name| ("function", name.into()));
-        let figures =
-            span.figures().into_iter().filter_map(|(key, value)| Some((key, value?.into())));
+        let rare = [
+            ("own_off_cpu_ns", Some(span.own_off_cpu_ns).filter(|&ns| ns > 0)),
+            ("carried_ns", span.carried_ns),
+            ("host", run.beside.map(|beside| beside.host)),
+            ("shared_ns", run.beside.map(|beside| beside.shared_ns)),
+        ];
+        let figures = (span.figures().into_iter().chain(rare))
+            .filter_map(|(key, value)| Some((key, value?.into())));
         let flags = [
             ("resumed", run.opened.is_some_and(|function| function.resumed)),
             ("open", span.is_open),
@@ -102,23 +135,44 @@ impl Exporter for Chrome<'_> {
             Gauge::Heap => ("heap", &heap[..]),
             Gauge::Resident => ("resident", &heap[..1]),
         };
+        let is_of_thread = matches!(level.gauge, Gauge::Zone(_) | Gauge::Heap);
+        if is_of_thread {
+            self.keep_order(level.thread, level.time_ns, known)?;
+        }
         self.open('C', name, level.thread, level.time_ns, known)?;
-        if matches!(level.gauge, Gauge::Zone(_) | Gauge::Heap) {
+        if is_of_thread {
             // A counter belongs to its process, unless an id sets it apart.
-            write!(self.0, ",\"id\":\"{}\"", level.thread.number)?;
+            write!(self.output, ",\"id\":\"{}\"", level.thread.number)?;
+        }
+        // Among the arguments, viewers would plot these.
+        if let Some((number, is_foreign)) = level.zone {
+            let foreign = if is_foreign { ",\"foreign\":true" } else { "" };
+            write!(self.output, ",\"zone\":{{\"number\":{number}{foreign}}}")?;
         }
         self.close(series.iter().map(|&(key, bytes)| (key, bytes.into())))
     }
 
-    fn count(
+    fn moment(
         &mut self,
         thread: ThreadId,
         time_ns: u64,
-        counter: (Text, i64),
+        moment: Moment,
         known: &Directory,
     ) -> Result<()> {
-        self.open('i', "counters", thread, time_ns, known)?;
-        self.close([counter_argument(counter, known)])
+        let (name, args) = match moment {
+            Moment::Count(name, value) => {
+                ("counters", vec![counter_argument((name, value), known)])
+            }
+            Moment::Expect { functions, size } => (
+                "expect",
+                vec![("functions".into(), functions.into()), ("size".into(), size.into())],
+            ),
+            Moment::Halt(Cause::Panic) => ("panic", Vec::new()),
+            Moment::Halt(_) => ("thread ended", Vec::new()),
+        };
+        self.keep_order(thread, time_ns, known)?;
+        self.open('i', name, thread, time_ns, known)?;
+        self.close(args)
     }
 
     fn finish(mut self: Box<Self>, profile: &Profile, known: &Directory) -> Result<()> {
@@ -139,6 +193,7 @@ impl Exporter for Chrome<'_> {
                 ("pid", row.pid.into()),
                 ("command", row.command.as_str().into()),
                 ("complete", row.ended.into()),
+                ("vanished", row.vanished.into()),
                 ("zones", measures.zones.into()),
                 ("heap", measures.heap.into()),
                 ("cpu", measures.cpu.into()),
@@ -149,11 +204,13 @@ impl Exporter for Chrome<'_> {
             "lost_events": health.lost_events,
             "misnested_spans": health.misnested_spans,
             "damaged_bytes": health.damaged_bytes,
-            "cut": health.cut || health.missing_blocks > 0 || health.joined_late > 0,
+            "missing_blocks": health.missing_blocks,
+            "joined_late": health.joined_late,
+            "cut": health.cut,
         });
         let pid = known.processes.values().next().map_or(0, |process| process.unique_pid);
         let event = json!({ "ph": "M", "cat": CATEGORY, "ts": 0, "pid": pid, "name": "zonetop_health", "args": args });
-        Ok(writeln!(self.0, "{event}\n]}}")?)
+        Ok(writeln!(self.output, "{event}\n]}}")?)
     }
 }
 

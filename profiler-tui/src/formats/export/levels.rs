@@ -29,6 +29,8 @@ pub struct Level {
     pub reserved_bytes: i64,
     /// Of the heap, the highest level since the one before.
     pub highest_bytes: i64,
+    /// Unless levels are thinned, the number of the zone that changed and whether it is foreign.
+    pub zone: Option<(u64, bool)>,
 }
 
 #[derive(Default)]
@@ -61,7 +63,7 @@ struct Joint {
 
 impl Level {
     pub(super) fn new(thread: ThreadId, gauge: Gauge, time_ns: u64, bytes: i64) -> Self {
-        Self { thread, gauge, time_ns, bytes, reserved_bytes: 0, highest_bytes: bytes }
+        Self { thread, gauge, time_ns, bytes, reserved_bytes: 0, highest_bytes: bytes, zone: None }
     }
 }
 
@@ -79,11 +81,13 @@ impl Levels {
         let reserved_change =
             reserved.wrapping_sub(std::mem::replace(&mut self.reserved_bytes, reserved));
         let process = ThreadId { number: 0, ..change.thread };
+        let zone = (self.floor_ns == 0).then_some((change.number, change.is_foreign));
         for key in [(change.thread, Gauge::Zone(name)), (process, Gauge::Zones)] {
             if used_change != 0 || reserved_change != 0 || !self.track_of.contains_key(&key) {
                 let level = self.hold(key);
                 level.bytes = level.bytes.wrapping_add(used_change);
                 level.reserved_bytes = level.reserved_bytes.wrapping_add(reserved_change);
+                level.zone = zone.filter(|_| key.1 != Gauge::Zones);
             }
         }
         self.move_to(time_ns, false);

@@ -15,7 +15,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use zonetop_layer::format::Process;
 
-use crate::profile::{PhaseRun, Profile, ThreadId};
+use crate::profile::{Cause, PhaseRun, Profile, ThreadId};
 use crate::texts::{Text, Texts};
 pub use levels::{Gauge, Level};
 pub use walk::{Directory, write};
@@ -70,18 +70,29 @@ trait Exporter {
         Ok(())
     }
 
-    /// A counter was raised outside any span.
-    fn count(
+    fn moment(
         &mut self,
         _thread: ThreadId,
         _time_ns: u64,
-        _counter: (Text, i64),
+        _moment: Moment,
         _known: &Directory,
     ) -> Result<()> {
         Ok(())
     }
 
     fn finish(self: Box<Self>, profile: &Profile, known: &Directory) -> Result<()>;
+}
+
+/// What takes no time, and is no figure of a span.
+#[derive(Clone, Copy)]
+enum Moment {
+    /// A counter was raised outside any span.
+    Count(Text, i64),
+    Expect {
+        functions: u64,
+        size: u64,
+    },
+    Halt(Cause),
 }
 
 /// A span that has ended, or was open when the trace did.
@@ -93,6 +104,10 @@ struct Span<'span> {
     path: &'span [Text],
     /// Its time, zone bytes and heap bytes, less those of the children that were shown.
     own: [u64; 3],
+    /// Of a function, the time off the processor, less that of the shown functions inside it.
+    own_off_cpu_ns: u64,
+    /// If it carries on a span that is not counted again, that span's age at `start_ns`.
+    carried_ns: Option<u64>,
     counters: &'span [(Text, i64)],
     /// The trace ended with it open.
     is_open: bool,

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use foldhash::{HashMap, HashSet};
 use zonetop_layer::format::{Block, BlockKind, Process, Slice};
 
 use super::levels::Levels;
-use super::{Exporter, Format, Gauge, Level, Options, Output, Span};
+use super::{Exporter, Format, Gauge, Level, Moment, Options, Output, Span};
 use crate::formats::{BlockSource, Traces};
 use crate::profile::{Observer, PhaseRun, Profile, Step, ThreadId, ZoneChange};
 use crate::texts::{Text, Texts};
@@ -40,14 +40,14 @@ pub fn write(
         exporter: (format.start)(output, options)?,
         outcome: Ok(()),
         floor_ns: options.floor_ns,
-        origin_ns: None,
+        origin_ns: traces.next_start_ns().unwrap_or(0),
         known: Directory::default(),
         stacks: HashMap::default(),
         levels: Levels::new(options.floor_ns),
     };
     let mut profile = Profile::new();
     while let Some(block) = traces.next_block()? {
-        walk.meet(&block);
+        walk.meet(&block)?;
         profile.push(&block);
         profile.advance_to(profile.horizon_before(traces.next_start_ns()), &mut walk);
         traces.check_limits(&profile)?;
@@ -69,7 +69,7 @@ struct Walk<'out> {
     /// The first failure, which an observer cannot return.
     outcome: Result<()>,
     floor_ns: u64,
-    origin_ns: Option<u64>,
+    origin_ns: u64,
     known: Directory,
     stacks: HashMap<ThreadId, Stack>,
     levels: Levels,
@@ -88,28 +88,36 @@ struct Stack {
 struct Frame {
     start_ns: u64,
     children: [u64; 3],
+    /// Of the shown functions inside it.
+    off_cpu_ns: u64,
+    carried_ns: Option<u64>,
     counters: Vec<(Text, i64)>,
 }
 
 impl Walk<'_> {
-    fn meet(&mut self, block: &Block) {
+    fn meet(&mut self, block: &Block) -> Result<()> {
         let header = block.header();
         let Some(Ok(slice)) = (header.kind == BlockKind::EVENTS).then(|| Slice::decode(block))
         else {
-            return;
+            return Ok(());
         };
-        self.origin_ns.get_or_insert(header.start_ns);
+        ensure!(
+            header.start_ns >= self.origin_ns,
+            "{} began before the start of its trace; export joined traces as separate files",
+            slice.process.name,
+        );
         self.known.add(&slice);
         if let Some(bytes) = slice.process.resident_bytes {
             let thread = ThreadId { process: header.process, number: 0 };
             let level =
                 Level::new(thread, Gauge::Resident, self.since_origin(header.end_ns), bytes as i64);
-            keep_first(&mut self.outcome, self.exporter.level(&level, &self.known));
+            self.exporter.level(&level, &self.known)?;
         }
+        Ok(())
     }
 
     fn since_origin(&self, time_ns: u64) -> u64 {
-        time_ns.saturating_sub(self.origin_ns.unwrap_or(0))
+        time_ns.saturating_sub(self.origin_ns)
     }
 
     fn begin_all(&mut self, thread: ThreadId) {
@@ -129,14 +137,21 @@ impl Walk<'_> {
             self.begin_all(run.thread);
         }
         let stack = self.stacks.entry(run.thread).or_default();
-        let Some(Frame { start_ns, children, counters }) = stack.frames.pop() else { return };
+        let Some(Frame { start_ns, children, off_cpu_ns, carried_ns, counters }) =
+            stack.frames.pop()
+        else {
+            return;
+        };
         // A parent that was shown for the sake of an unfinished child must be seen to end.
         if stack.begun > stack.frames.len() {
             stack.begun = stack.frames.len();
             let totals = [run.time_ns(), run.zones.total_bytes, run.heap_total_bytes];
-            if let Some(Frame { children, .. }) = stack.frames.last_mut() {
+            let all_off_cpu_ns =
+                run.opened.map_or(off_cpu_ns, |function| run.time_ns() - function.cpu_ns);
+            if let Some(Frame { children, off_cpu_ns, .. }) = stack.frames.last_mut() {
                 *children =
                     std::array::from_fn(|place| children[place].saturating_add(totals[place]));
+                *off_cpu_ns = off_cpu_ns.saturating_add(all_off_cpu_ns);
             }
             let own = std::array::from_fn(|place| totals[place].saturating_sub(children[place]));
             let process = &self.known.processes[&run.thread.process].about;
@@ -146,6 +161,8 @@ impl Walk<'_> {
                 start_ns,
                 path: &stack.names,
                 own,
+                own_off_cpu_ns: all_off_cpu_ns.saturating_sub(off_cpu_ns),
+                carried_ns,
                 counters: &counters,
                 is_open,
             };
@@ -159,15 +176,16 @@ impl Walk<'_> {
 
     fn count(&mut self, thread: ThreadId, time_ns: u64, (name, value): (Text, i64)) {
         let Some(frame) = self.stacks.entry(thread).or_default().frames.last_mut() else {
-            return keep_first(
-                &mut self.outcome,
-                self.exporter.count(thread, time_ns, (name, value), &self.known),
-            );
+            return self.moment(thread, time_ns, Moment::Count(name, value));
         };
         match frame.counters.iter_mut().find(|sum| sum.0 == name) {
             Some((_, sum)) => *sum = sum.saturating_add(value),
             None => frame.counters.push((name, value)),
         }
+    }
+
+    fn moment(&mut self, thread: ThreadId, time_ns: u64, moment: Moment) {
+        keep_first(&mut self.outcome, self.exporter.moment(thread, time_ns, moment, &self.known));
     }
 
     fn write_levels(&mut self) {
@@ -199,6 +217,18 @@ impl Observer for Walk<'_> {
                 if self.floor_ns == 0 {
                     self.begin_all(thread);
                 }
+            }
+            Step::Carried { age_ns } => {
+                if let Some(frame) = self.stacks.entry(thread).or_default().frames.last_mut() {
+                    frame.carried_ns = Some(age_ns);
+                }
+            }
+            Step::Expect { functions, size } => {
+                self.moment(thread, time_ns, Moment::Expect { functions, size });
+            }
+            Step::Halt(cause) => {
+                self.begin_all(thread);
+                self.moment(thread, time_ns, Moment::Halt(cause));
             }
             Step::Heap { level, rise } => {
                 self.levels.change_heap(thread, time_ns, level, rise);

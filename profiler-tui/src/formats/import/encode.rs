@@ -1,22 +1,16 @@
-//! Turns a timeline's items, in order of time, into blocks.
-
-use std::sync::atomic::{AtomicU64, Ordering};
+//! Hands a timeline's items, in order of time, to their lanes and processes, and cuts the blocks.
 
 use anyhow::{Result, ensure};
 use foldhash::HashMap;
-use zonetop_layer::format::{Block, Encoder, Event, Function, Name, Process};
+use zonetop_layer::format::{Block, Event};
 
 use super::lanes::{self, Lane, Lanes};
-use super::{Item, MAX_DEPTH, MAX_LANES, NEVER, ProcessInfo, Span, Timeline, What};
-use crate::profile;
-use crate::texts::Text;
+use super::stream::Stream;
+use super::{ASYNC, Item, MAX_DEPTH, MAX_LANES, NEVER, Span, Timeline, What};
 
 const BLOCK_EVENTS: usize = 50_000;
-/// A function's name counts toward a block's size as one event for each this many bytes.
-const NAME_BYTES_AN_EVENT: usize = 64;
-
-/// Files may share pids, so processes are numbered afresh, and far from any pid.
-static NEXT_PROCESS: AtomicU64 = AtomicU64::new(1 << 62);
+/// Follows the name of a lane for spans that overlap others without nesting.
+const OVERLAP: &str = "overlap";
 
 /// Shows the blocks of all processes, each one's in order.
 pub(super) fn blocks(mut timeline: Timeline, mut show: impl FnMut(Block)) -> Result<()> {
@@ -28,7 +22,11 @@ pub(super) fn blocks(mut timeline: Timeline, mut show: impl FnMut(Block)) -> Res
     let mut writer = Writer::new(&timeline);
     let mut ties: Vec<Item> = Vec::new();
     sorter.drain(|item| {
-        if ties.last().is_some_and(|tie| tie.time_ns != item.time_ns) {
+        let is_cut = |item: &Item| matches!(item.what, What::Cut { .. });
+        if ties
+            .last()
+            .is_some_and(|tie| tie.time_ns != item.time_ns || is_cut(tie) || is_cut(&item))
+        {
             writer.write_ties(&mut ties, &mut lanes)?;
             writer.blocks.drain(..).for_each(&mut show);
         }
@@ -44,59 +42,48 @@ struct Writer<'timeline> {
     timeline: &'timeline Timeline,
     origin_ns: i64,
     /// Beside the timeline's processes, and beside the lanes.
-    streams: Vec<Stream>,
+    streams: Vec<Stream<'timeline>>,
     threads: Vec<Option<Thread>>,
-    pending_events: usize,
+    /// For each process and real thread, the latest end of an outermost span on any of its lanes.
+    covered_ns: HashMap<(usize, u64), u64>,
+    /// The sum of the streams' pending events.
+    pending: usize,
     blocks: Vec<Block>,
 }
 
-struct Stream {
-    encoder: Encoder,
-    end_ns: u64,
-    names: HashMap<Text, Name>,
-    highest_thread: u64,
-    has_news: bool,
-}
-
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct Thread {
     process: usize,
     number: u64,
-    zones: HashMap<(Text, u32), u64>,
-    off_cpu_ns: u64,
-    /// What `off_cpu_ns` must reach by the end of each open function that has a CPU time.
-    off_cpu_due_ns: Vec<u64>,
+    /// The real thread whose work it holds.
+    host: u64,
 }
 
 impl<'timeline> Writer<'timeline> {
     fn new(timeline: &'timeline Timeline) -> Self {
         let starts = timeline.processes.iter().filter_map(|process| Some(process.life_ns?.0));
-        let origin_ns = timeline.origin_ns.max(starts.min().unwrap_or(0).saturating_neg());
-        let (streams, threads, blocks) = (Vec::new(), Vec::new(), Vec::new());
-        let mut writer = Self { timeline, origin_ns, streams, threads, pending_events: 0, blocks };
-        timeline.processes.iter().for_each(|process| writer.add_stream(process));
-        writer
-    }
-
-    fn add_stream(&mut self, info: &ProcessInfo) {
-        let process = Process {
-            id: NEXT_PROCESS.fetch_add(1, Ordering::Relaxed),
-            pid: info.pid,
-            name: info.name.clone(),
-            command: info.command.clone(),
-            measures: info.measures,
-            resident_bytes: None,
+        let mut writer = Self {
+            timeline,
+            origin_ns: timeline.origin_ns.max(starts.min().unwrap_or(0).saturating_neg()),
+            streams: Vec::new(),
+            threads: Vec::new(),
+            covered_ns: HashMap::default(),
+            pending: 0,
+            blocks: Vec::new(),
         };
-        let (start_ns, end_ns) = info.life_ns.unwrap_or_default();
-        let mut encoder = Encoder::new(process, self.clock(start_ns));
-        self.blocks.extend(info.life_ns.map(|_| encoder.block(0)));
-        self.streams.push(Stream {
-            encoder,
-            end_ns: self.clock(end_ns),
-            names: HashMap::default(),
-            highest_thread: info.highest_thread,
-            has_news: false,
-        });
+        let mut missing_blocks = timeline.missing_blocks;
+        for info in &timeline.processes {
+            let life_ns = <[i64; 2]>::from(info.life_ns.unwrap_or_default());
+            let mut stream = Stream::new(info, life_ns.map(|ns| writer.clock(ns)), &timeline.texts);
+            if info.life_ns.is_some() {
+                let joined_late = (writer.blocks.len() as u64) < timeline.joined_late;
+                stream.encoder.skip_blocks(joined_late.into());
+                writer.blocks.push(stream.block(0, None));
+                stream.encoder.skip_blocks(std::mem::take(&mut missing_blocks));
+            }
+            writer.streams.push(stream);
+        }
+        writer
     }
 
     fn clock(&self, time_ns: i64) -> u64 {
@@ -107,10 +94,11 @@ impl<'timeline> Writer<'timeline> {
         if ties.len() > 1 {
             lanes::order_ties(ties, self.timeline.children_first);
         }
-        for item in ties.drain(..) {
-            // A cut visits every lane, so with very many it must be rarer.
-            if self.pending_events >= BLOCK_EVENTS.max(lanes.all.len()) {
-                self.cut(item.time_ns, lanes);
+        for (place, item) in ties.drain(..).enumerate() {
+            // A cut visits every lane, so with very many it must be rarer. One among ties changes
+            // the order in which they are folded, so it is the last resort.
+            if self.pending >= BLOCK_EVENTS.max(lanes.all.len()) << place.min(1) {
+                self.cut_all(item.time_ns, lanes);
             }
             self.write(item, lanes)?;
         }
@@ -120,7 +108,7 @@ impl<'timeline> Writer<'timeline> {
     fn write(&mut self, item: Item, lanes: &mut Lanes) -> Result<()> {
         let mut advance = |index: usize, lane: &mut Lane| {
             while let Some(span) = lane.pop_before(&item) {
-                self.exit(index, span, lane);
+                self.exit(index, &span);
             }
         };
         let index = match &item.what {
@@ -135,175 +123,137 @@ impl<'timeline> Writer<'timeline> {
             "more than {MAX_LANES} threads and spans that overlap without nesting"
         );
         let (lane, time_ns) = (&mut lanes.all[index], item.time_ns);
-        self.start_thread(index, lane);
+        let thread = self.thread(index, lane);
         match item.what {
             What::Span(span) => {
                 ensure!(lane.stack.len() < MAX_DEPTH, "spans nest more than {MAX_DEPTH} deep");
-                self.enter(index, time_ns, &span, lane);
+                let parent = lane.stack.last().map(|(_, parent)| parent);
+                let beside = parent.is_none().then(|| self.cover(thread, time_ns, &span)).flatten();
+                self.on(thread, time_ns, |stream| {
+                    stream.enter(&span, parent);
+                    beside.into_iter().for_each(|event| stream.emit(event));
+                });
                 lane.stack.push((time_ns, span));
             }
-            What::Zone { name, owner, used, reserved } => {
-                let zones = &mut self.thread(index).zones;
-                let fresh = zones.len() as u64 + 1;
-                let zone = *zones.entry((name, owner)).or_insert(fresh);
-                if zone == fresh {
-                    let name = self.name(index, name);
-                    self.emit(index, time_ns, Event::ZoneTake { zone, name });
-                }
-                self.emit(index, time_ns, Event::ZoneSize { zone, used, reserved });
+            What::Zone { name, owner, used, reserved, is_foreign } => {
+                self.on(thread, time_ns, |to| {
+                    to.size_zone(name, owner, [used, reserved], is_foreign)
+                });
             }
-            What::Count { name, value } => {
-                let name = self.name(index, name);
-                self.emit(index, time_ns, Event::Counter { name, value });
-            }
+            What::Count { name, value } => self.on(thread, time_ns, |to| to.count(name, value)),
             What::Heap { change, rise } => {
                 let [allocated, freed, rise] =
                     [change, change.saturating_neg(), rise].map(|bytes| bytes.max(0) as u64);
-                self.emit(index, time_ns, Event::Heap { allocated, freed, rise });
+                self.on(thread, time_ns, |to| to.emit(Event::Heap { allocated, freed, rise }));
             }
-            What::Resident { bytes } => {
-                let process = self.thread(index).process;
-                self.streams[process].encoder.process.resident_bytes = Some(bytes);
-                self.streams[process].has_news = true;
-                self.cut(time_ns, lanes);
+            What::Expect { functions, size } => {
+                self.on(thread, time_ns, |to| to.emit(Event::Expect { functions, size }));
+            }
+            What::Panic => self.on(thread, time_ns, |to| to.emit(Event::Panic)),
+            What::ThreadEnd => {
+                lane.stack.clear();
+                self.on(thread, time_ns, |to| to.emit(Event::ThreadEnd));
+            }
+            What::Cut { resident_bytes } => {
+                self.exit_before(thread.process, (time_ns, item.order), lanes);
+                self.cut(thread.process, time_ns, resident_bytes);
             }
         }
         Ok(())
     }
 
-    fn enter(&mut self, index: usize, time_ns: i64, span: &Span, lane: &Lane) {
-        let (name, timeline) = (self.name(index, span.name), self.timeline);
-        let details = span.details.as_deref();
-        // clang names the function again on each pass that runs inside another.
-        let repeated = details.is_none()
-            && lane.stack.last().is_some_and(|(_, parent)| parent.function == span.function);
-        let event = match span.function.filter(|_| !repeated) {
-            None => Event::Enter { name, resumed: false },
-            Some(function) => {
-                let size = details.and_then(|details| details.size);
-                let function = Function { name: &timeline.texts[function], size };
-                self.pending_events += function.name.len() / NAME_BYTES_AN_EVENT;
-                let resumed = details.is_some_and(|details| details.resumed);
-                Event::EnterFunction { name, function, resumed }
-            }
-        };
-        self.emit(index, time_ns, event);
-
-        let Some(details) = details else { return };
-        if let Some([total, peak, high_water]) = details.zones {
-            self.emit(index, time_ns, Event::Figures { total, peak, high_water });
-        }
-        if let Some([total, peak]) = details.heap {
-            self.emit(index, time_ns, Event::HeapFigures { total, peak });
-        }
-        if let Some(cpu_ns) = details.cpu_ns {
-            let (thread, off_ns) =
-                (self.thread(index), span.end_ns.abs_diff(time_ns).saturating_sub(cpu_ns));
-            thread.off_cpu_due_ns.push(thread.off_cpu_ns.saturating_add(off_ns));
-        }
+    /// Notes an outermost span, and gives its tie to its real thread's other work, if it has any.
+    fn cover(&mut self, thread: Thread, time_ns: i64, span: &Span) -> Option<Event<'static>> {
+        let [start_ns, end_ns] = [time_ns, span.end_ns].map(|ns| self.clock(ns));
+        let covered_ns = self.covered_ns.entry((thread.process, thread.host)).or_default();
+        let shared_ns = end_ns.min(*covered_ns).saturating_sub(start_ns);
+        *covered_ns = end_ns.max(*covered_ns);
+        (shared_ns > 0 || thread.host != thread.number)
+            .then_some(Event::Beside { host: thread.host, shared_ns })
     }
 
-    fn exit(&mut self, index: usize, span: Span, lane: &mut Lane) {
-        let details = span.details.as_deref();
-        if details.is_some_and(|details| details.cpu_ns.is_some()) {
-            let thread = self.thread(index);
-            let ns = thread.off_cpu_due_ns.pop().unwrap_or(0).saturating_sub(thread.off_cpu_ns);
-            thread.off_cpu_ns += ns;
-            self.emit(index, span.end_ns, Event::OffCpu { ns });
-        }
-        if details.is_some_and(|details| details.cut_short) {
-            lane.stack.clear();
-            self.emit(index, span.end_ns, Event::ThreadEnd);
-        } else {
-            self.emit(index, span.end_ns, Event::Exit);
-        }
+    fn exit(&mut self, index: usize, span: &Span) {
+        self.on(self.threads[index].unwrap_or_default(), span.end_ns, |stream| stream.exit(span));
     }
 
-    fn exit_before(&mut self, time_ns: i64, lanes: &mut Lanes) {
-        for (index, lane) in lanes.all.iter_mut().enumerate() {
-            while let Some((_, span)) = lane.stack.pop_if(|(_, span)| span.end_ns < time_ns) {
-                self.exit(index, span, lane);
+    /// Exits a process's spans that end before a time and a place in the file.
+    fn exit_before(&mut self, process: usize, place: (i64, u64), lanes: &mut Lanes) {
+        for number in 0..self.streams[process].lanes.len() {
+            let index = self.streams[process].lanes[number];
+            let has_ended = |(_, span): &mut (i64, Span)| (span.end_ns, span.end_order) < place;
+            while let Some((_, span)) = lanes.all[index].stack.pop_if(has_ended) {
+                self.exit(index, &span);
             }
         }
     }
 
-    fn cut(&mut self, time_ns: i64, lanes: &mut Lanes) {
-        self.exit_before(time_ns, lanes);
+    fn cut_all(&mut self, time_ns: i64, lanes: &mut Lanes) {
+        for process in 0..self.streams.len() {
+            self.exit_before(process, (time_ns, 0), lanes);
+            if self.streams[process].pending > 0 {
+                self.cut(process, time_ns, None);
+            }
+        }
+    }
+
+    fn cut(&mut self, process: usize, time_ns: i64, resident_bytes: Option<u64>) {
         let end_ns = self.clock(time_ns);
-        for stream in self.streams.iter_mut().filter(|stream| stream.has_news) {
-            self.blocks.push(stream.encoder.block(end_ns.min(stream.end_ns)));
-            (stream.has_news, stream.encoder.process.resident_bytes) = (false, None);
-        }
-        self.pending_events = 0;
+        self.pending -= self.streams[process].pending;
+        self.blocks.push(self.streams[process].block(end_ns, resident_bytes));
     }
 
     fn finish(mut self, lanes: &mut Lanes) -> Vec<Block> {
-        self.exit_before(NEVER, lanes);
+        (0..self.streams.len()).for_each(|process| self.exit_before(process, (NEVER, 0), lanes));
         let timeline = self.timeline;
         let (mut lost, mut misnested) = (timeline.lost_events, timeline.misnested_spans);
         let streams = self.streams.iter_mut().zip(&timeline.processes);
         for (stream, info) in streams.filter(|(_, info)| info.life_ns.is_some()) {
-            let Stream { encoder, end_ns, .. } = stream;
+            let (process, end_ns) = (stream.encoder.process.id, stream.end_ns);
             for _ in 0..std::mem::take(&mut misnested) {
-                encoder.thread(info.highest_thread).event(*end_ns, Event::Misnested);
+                stream.at(info.highest_thread, end_ns).emit(Event::Misnested);
             }
-            let whole = !info.killed && !timeline.damage.cut;
-            self.blocks.push(if whole {
-                encoder.last_block(*end_ns)
-            } else {
-                encoder.block(*end_ns)
+            self.blocks.push(match info.ended.unwrap_or(!timeline.damage.cut) {
+                true => stream.encoder.last_block(end_ns),
+                false => stream.encoder.block(end_ns),
             });
             if lost > 0 {
-                self.blocks.push(Block::lost(
-                    encoder.process.id,
-                    *end_ns,
-                    std::mem::take(&mut lost),
-                ));
+                self.blocks.push(Block::lost(process, end_ns, std::mem::take(&mut lost)));
             }
+            self.blocks.extend(info.vanished.then(|| Block::vanished(process, end_ns)));
         }
         self.blocks
     }
 
-    /// Gives a lane its number and name, on first use.
-    fn start_thread(&mut self, index: usize, lane: &Lane) {
+    /// A lane's thread, which gets its number and name on first use.
+    fn thread(&mut self, index: usize, lane: &Lane) -> Thread {
         if self.threads.len() <= index {
-            self.threads.resize_with(index + 1, || None);
-        } else if self.threads[index].is_some() {
-            return;
+            self.threads.resize(index + 1, None);
         }
-        let track = &self.timeline.tracks[lane.track.0 as usize];
-        let stream = &mut self.streams[track.process];
-        let names = &self.timeline.processes[track.process].thread_names;
-        let own_name = names.get(&track.thread).map_or("", String::as_str);
-        let side =
-            track.side.or((index >= self.timeline.tracks.len()).then_some(profile::Lane::OVERLAP));
-        let (number, name) = match side {
-            None => (track.thread, own_name.to_owned()),
-            Some(side) => {
-                stream.highest_thread = stream.highest_thread.wrapping_add(1);
-                (stream.highest_thread, format!("{own_name} ({side})").trim_start().to_owned())
-            }
-        };
-        stream.encoder.thread(number).set_name(&name);
-        self.threads[index] = Some(Thread { process: track.process, number, ..Thread::default() });
+        *self.threads[index].get_or_insert_with(|| {
+            let track = &self.timeline.tracks[lane.track.0 as usize];
+            let (process, info) = (track.process, &self.timeline.processes[track.process]);
+            let stream = &mut self.streams[process];
+            let own_name = info.thread_names.get(&track.thread).map_or("", String::as_str);
+            let side = track.side.or((index >= self.timeline.tracks.len()).then_some(OVERLAP));
+            let (number, name) = match side {
+                None => (track.thread, own_name.to_owned()),
+                Some(side) => {
+                    (stream.extra_thread(), format!("{own_name} ({side})").trim_start().to_owned())
+                }
+            };
+            stream.encoder.thread(number).set_name(&name);
+            stream.lanes.push(index);
+            let host = info.first_thread.filter(|_| side == Some(ASYNC)).unwrap_or(track.thread);
+            Thread { process, number, host }
+        })
     }
 
-    fn thread(&mut self, index: usize) -> &mut Thread {
-        self.threads[index].get_or_insert_default()
-    }
-
-    fn name(&mut self, index: usize, text: Text) -> Name {
-        let process = self.thread(index).process;
-        let Stream { encoder, names, .. } = &mut self.streams[process];
-        *names.entry(text).or_insert_with(|| encoder.name(&self.timeline.texts[text]))
-    }
-
-    fn emit(&mut self, index: usize, time_ns: i64, event: Event<'_>) {
-        let (time_ns, &mut Thread { process, number, .. }) =
-            (self.clock(time_ns), self.thread(index));
-        let stream = &mut self.streams[process];
-        stream.encoder.thread(number).event(time_ns, event);
-        stream.has_news = true;
-        self.pending_events += 1;
+    #[inline(always)]
+    fn on(&mut self, thread: Thread, time_ns: i64, write: impl FnOnce(&mut Stream<'timeline>)) {
+        let time_ns = self.clock(time_ns);
+        let stream = self.streams[thread.process].at(thread.number, time_ns);
+        self.pending -= stream.pending;
+        write(stream);
+        self.pending += stream.pending;
     }
 }

@@ -23,12 +23,14 @@ pub struct Item {
 #[derive(Serialize, Deserialize)]
 pub enum What {
     Span(Span),
-    /// The size now of the track's zones of one name. Each `owner` has zones of its own.
+    /// The size now of the track's zones of one name. Each `owner` has zones of its own,
+    /// and a foreign one was filled before it was watched.
     Zone {
         name: Text,
-        owner: u32,
+        owner: u64,
         used: u64,
         reserved: u64,
+        is_foreign: bool,
     },
     Count {
         name: Text,
@@ -38,8 +40,15 @@ pub enum What {
         change: i64,
         rise: i64,
     },
-    Resident {
-        bytes: u64,
+    Expect {
+        functions: u64,
+        size: u64,
+    },
+    Panic,
+    ThreadEnd,
+    /// Ends a block of the track's process, which keeps what comes before it apart from what follows.
+    Cut {
+        resident_bytes: Option<u64>,
     },
 }
 
@@ -61,12 +70,18 @@ pub struct Details {
     pub size: Option<u64>,
     /// The function has been counted already.
     pub resumed: bool,
-    pub cpu_ns: Option<u64>,
+    /// Less that of the functions inside it.
+    pub off_cpu_ns: Option<u64>,
+    /// It carries on a span of this age, and is not counted.
+    pub carried_ns: Option<u64>,
+    /// The thread whose work it is, and the time that it shares with that thread's other work.
+    pub beside: Option<(u64, u64)>,
+    pub counters: Vec<(Text, i64)>,
     /// Total, peak and high water.
     pub zones: Option<[u64; 3]>,
     /// Total and peak.
     pub heap: Option<[u64; 2]>,
-    /// Its thread ended inside it.
+    /// Its exit was never seen.
     pub cut_short: bool,
 }
 

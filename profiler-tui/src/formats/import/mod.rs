@@ -6,6 +6,7 @@ mod item;
 pub(super) mod json;
 mod lanes;
 mod sorter;
+mod stream;
 
 use std::thread::{self, JoinHandle};
 
@@ -23,6 +24,8 @@ pub(super) use sorter::{Sorter, Timed};
 /// The limit on a file's threads, counting the extra lanes that overlapping spans need.
 const MAX_LANES: usize = Limit::Threads.value();
 pub(super) const MAX_DEPTH: usize = 50_000;
+/// The side track for spans that belong to a process, and to no one thread.
+pub(super) const ASYNC: &str = "async";
 /// Longer names are cut.
 const MAX_NAME_BYTES: usize = 64 << 10;
 
@@ -74,6 +77,9 @@ pub(super) struct Timeline {
     pub children_first: bool,
     pub damage: Damage,
     pub lost_events: u64,
+    pub missing_blocks: u32,
+    /// How many processes lack their start.
+    pub joined_late: u64,
     /// Ends that matched no beginning.
     pub misnested_spans: u64,
     sorter: Sorter<Item>,
@@ -91,11 +97,15 @@ pub(super) struct ProcessInfo {
     pub name: String,
     pub command: String,
     pub measures: Measures,
-    pub killed: bool,
+    /// Whether its trace is whole, if the file says. Otherwise it is, unless the file is cut.
+    pub ended: Option<bool>,
+    pub vanished: bool,
     pub thread_names: HashMap<u64, String>,
     /// The first and last times; `None` for a process that is only named.
     life_ns: Option<(i64, i64)>,
     highest_thread: u64,
+    /// The lowest that has spans of its own, which is the main one on most systems.
+    first_thread: Option<u64>,
 }
 
 struct TrackInfo {
@@ -137,6 +147,9 @@ impl Timeline {
         ensure!(self.tracks.len() < MAX_LANES, "more than {MAX_LANES} threads");
         let process = self.process(pid)?;
         process.highest_thread = process.highest_thread.max(thread);
+        if side.is_none() {
+            process.first_thread = Some(process.first_thread.unwrap_or(thread).min(thread));
+        }
         let track = Track(self.tracks.len() as u32);
         self.tracks.push(TrackInfo { process: self.process_of_pid[&pid], thread, side });
         self.track_of.insert((pid, thread, side), track);

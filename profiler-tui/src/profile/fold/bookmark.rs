@@ -123,8 +123,7 @@ impl Fold {
                 }
                 lane.runs.push_back(WaitingRun { source, run, cursor, restore });
             }
-            let next_ns = lane.runs.front().map(|run| run.next_ns().unwrap_or(0));
-            fold.ready.extend(next_ns.map(|next_ns| Reverse((next_ns, slot))));
+            fold.ready.extend(lane.first_turn(slot).map(Reverse));
             let sound =
                 thread.is_sound(&fold.totals.tree) && slots.insert(thread.id, slot).is_none();
             fold.threads.push(sound.then_some(thread)?);

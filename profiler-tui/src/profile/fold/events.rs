@@ -101,7 +101,8 @@ impl Thread {
             Event::Exit => self.exit(false, totals, observer),
             Event::ZoneTake { zone, name } => {
                 Limit::Zones.admit(self.zones.len()).map_err(Pause::Exceeded)?;
-                self.add_zone(zone, id_of(name), 0, &mut totals.memory);
+                let index = self.add_zone(zone, id_of(name), 0, &mut totals.memory);
+                self.show_zone(index, totals, observer);
             }
             Event::ZoneSize { zone, used, reserved } => {
                 if let Some(index) = self.zone_index(zone) {
@@ -145,7 +146,9 @@ impl Thread {
         Limit::Depth.admit(self.depth()).map_err(Pause::Exceeded)?;
         let phase = self.enter(name, &mut totals.tree);
         self.show_entry(name, &totals.names, observer);
-        if !resumed {
+        if resumed {
+            observer.step(self.id, self.now_ns, Step::Carried { age_ns: 0 });
+        } else {
             count_entry(phase, totals);
         }
         Ok(())

@@ -5,7 +5,9 @@ use zonetop_layer::format::Measures;
 use super::spending::Share;
 use super::thread::{RECURSION_REACH, Thread};
 use crate::profile::totals::Totals;
-use crate::profile::{FunctionRun, NameId, Names, Observer, PhaseId, PhaseRun, ZoneFigures};
+use crate::profile::{
+    Beside, FunctionRun, NameId, Names, Observer, PhaseId, PhaseRun, ZoneFigures,
+};
 
 impl Thread {
     /// Ends the innermost phase now, if one is open.
@@ -59,6 +61,7 @@ impl Thread {
             start_ns,
             end_ns,
             self_ns: end_ns - start_ns,
+            beside: None,
             zones: ZoneFigures::default(),
             zones_given: false,
             heap_total_bytes: 0,
@@ -79,8 +82,12 @@ impl Thread {
     /// Ends a function or an outermost phase.
     #[inline(never)]
     fn exit_work(&mut self, unfinished: bool, totals: &mut Totals, observer: &mut impl Observer) {
+        let mut sampled_size = None;
         if self.frames.last().is_some_and(|frame| frame.opens_function) {
             self.keep_growth();
+            let whole = self.functions.last().filter(|function| !function.resumed && !unfinished);
+            sampled_size = (whole.and_then(|function| function.size))
+                .filter(|&size| size > 0 && self.sampler.picks(size));
         }
         let Totals { names, phases, tracks, functions, standing, .. } = totals;
         self.pop::<true>(self.now_ns, unfinished, names, |run, shares| {
@@ -90,14 +97,7 @@ impl Thread {
             standing.progress.add(run);
             observer.phase(run);
 
-            let Some(function) = run.opened.filter(|function| !function.resumed && !unfinished)
-            else {
-                return;
-            };
-            let Some(size) = function.size.filter(|&size| size > 0 && standing.sampler.picks(size))
-            else {
-                return;
-            };
+            let Some((function, size)) = run.opened.zip(sampled_size) else { return };
             let peak_bytes = run.zones.high_water_bytes.max(run.heap_peak_bytes);
             phases.of(PhaseId::ROOT).growth.add(size, function.cpu_ns, peak_bytes);
             // Time off the processor is known only for the whole function, so each phase gives up its part.
@@ -112,7 +112,7 @@ impl Thread {
     /// Takes off the innermost phase and shows its run, with the shares of the function that it opened.
     /// Gives false if none is open.
     #[inline(always)]
-    pub(in crate::profile) fn pop<const MAY_END_FUNCTION: bool>(
+    pub(in crate::profile) fn pop<const MAY_END_WORK: bool>(
         &mut self,
         time_ns: u64,
         unfinished: bool,
@@ -136,6 +136,7 @@ impl Thread {
                     frame.heap_highest.abs_diff(frame.heap_base),
                 ],
             };
+        let beside = self.beside.take_if(|_| MAY_END_WORK && depth == 0);
         let mut run = PhaseRun {
             thread: self.id,
             thread_name: &self.name,
@@ -148,6 +149,7 @@ impl Thread {
             start_ns: frame.start_ns,
             end_ns,
             self_ns: elapsed_ns.saturating_sub(frame.children_ns),
+            beside: beside.map(|lane| Beside { shared_ns: lane.shared_ns.min(elapsed_ns), ..lane }),
             zones: given.unwrap_or(ZoneFigures {
                 total_bytes: self.total.wrapping_sub(frame.total_at_start),
                 peak_bytes: frame.peak.max(frame.highest.saturating_sub(frame.base)),
@@ -162,7 +164,7 @@ impl Thread {
         if let Some(function) = self.functions.last() {
             self.spending.add(function.first_share, Share::of(&run));
         }
-        match self.functions.split_last().filter(|_| MAY_END_FUNCTION && frame.opens_function) {
+        match self.functions.split_last().filter(|_| MAY_END_WORK && frame.opens_function) {
             None => show(&run, &[]),
             Some((function, outer)) => {
                 let (first, off_cpu_ns) =

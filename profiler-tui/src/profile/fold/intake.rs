@@ -114,7 +114,7 @@ impl Fold {
                 WaitingRun { source: source.clone(), run: index, cursor: run.events, restore };
             let Some(next_ns) = waiting.next_ns() else { continue };
             if lane.runs.is_empty() {
-                self.ready.push(Reverse((next_ns, slot)));
+                self.ready.push(Reverse(waiting.turn(next_ns, slot)));
             }
             lane.runs.push_back(waiting);
         }
@@ -214,7 +214,7 @@ impl Fold {
             let thread = &mut self.threads[slot];
             if vanished || thread.depth() == 0 {
                 thread.now_ns = thread.now_ns.max(at_ns);
-                self.note_cut_short(slot, Cause::Ended);
+                self.note_cut_short(slot, Cause::Ended, observer);
                 self.retire(slot, observer);
             }
         }

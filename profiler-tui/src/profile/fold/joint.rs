@@ -52,21 +52,29 @@ impl Thread {
         if zone.lent {
             return;
         }
-        let Totals { memory, standing, names, .. } = totals;
+        let Totals { memory, standing, .. } = totals;
         let held = &mut self.held[zone.held];
         held.bytes = held.bytes.saturating_add_signed(used);
-        let (name, held_bytes) = (held.name, held.bytes);
         standing.memory_ns = standing.memory_ns.max(self.now_ns);
         memory.change_zones(standing.memory_ns, held.series, used, reserved);
+        self.show_zone(index, totals, observer);
+    }
+
+    #[inline(always)]
+    pub(super) fn show_zone(&self, index: usize, totals: &Totals, observer: &mut impl Observer) {
+        let zone = &self.zones[index];
+        let held = &self.held[zone.held];
         observer.zone(&ZoneChange {
             thread: self.id,
-            time_ns: standing.memory_ns,
-            name,
-            zone: &names[name],
+            time_ns: totals.standing.memory_ns.max(self.now_ns),
+            name: held.name,
+            zone: &totals.names[held.name],
+            number: zone.number,
+            is_foreign: zone.is_foreign && zone.inherited > 0,
             function: self.function().map(|name| &**name),
-            held_bytes,
-            used_bytes: memory.used.level(),
-            reserved_bytes: memory.reserved.level(),
+            held_bytes: held.bytes,
+            used_bytes: totals.memory.used.level(),
+            reserved_bytes: totals.memory.reserved.level(),
         });
     }
 }
@@ -87,8 +95,8 @@ impl Fold {
         thread.zones[index].reserved = reserved;
         if is_foreign {
             thread.disown_zone(index)
-        } else {
-            thread.note_growth(index)
+        } else if used > 0 {
+            thread.note_growth(index, 0)
         }
         let change = [difference(used, 0), difference(reserved, 0)];
         thread.change_joint_level(index, change, &mut self.totals, observer);

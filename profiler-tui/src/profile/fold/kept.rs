@@ -3,6 +3,7 @@
 //! A zone's bytes belong to the function that allocated them. Nearly always that is the function
 //! that the thread is still in, so nothing is noted until a zone outlasts a function's edge.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -17,8 +18,8 @@ const SEARCHED_ZONES: usize = 4096;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Kept {
-    /// Each zone that has grown since the last edge, and the phase where it first did.
-    grown: Vec<(u64, PhaseId)>,
+    /// Each zone that has grown since the last edge.
+    grown: Vec<u64>,
     parts: Vec<Part>,
 }
 
@@ -32,12 +33,6 @@ struct Part {
     bytes: u64,
 }
 
-impl Kept {
-    pub(super) fn functions(&mut self) -> impl Iterator<Item = &mut Option<Arc<str>>> {
-        self.parts.iter_mut().map(|part| &mut part.function)
-    }
-}
-
 /// Functions that have no name yet are told apart by address.
 fn is_same(one: Option<&Arc<str>>, other: Option<&Arc<str>>) -> bool {
     match one.zip(other) {
@@ -48,10 +43,21 @@ fn is_same(one: Option<&Arc<str>>, other: Option<&Arc<str>>) -> bool {
 
 impl Thread {
     #[inline(always)]
-    pub(super) fn note_growth(&mut self, index: usize) {
-        if !std::mem::replace(&mut self.zones[index].has_grown, true) {
-            self.kept.grown.push((self.zones[index].number, self.phase()));
+    pub(super) fn note_growth(&mut self, index: usize, before: u64) {
+        let phase = self.phase();
+        let zone = &mut self.zones[index];
+        if before <= zone.kept {
+            zone.grown_in = phase;
         }
+        if !std::mem::replace(&mut zone.has_grown, true) {
+            self.kept.grown.push(zone.number);
+        }
+    }
+
+    /// Every mention of a function, so that one named late can be corrected.
+    pub(super) fn owners(&mut self) -> impl Iterator<Item = &mut Option<Arc<str>>> {
+        let notes = self.zones.iter_mut().rev().take(SEARCHED_ZONES).map(|zone| &mut zone.latest.0);
+        self.kept.parts.iter_mut().map(|part| &mut part.function).chain(notes)
     }
 
     /// What a function has left in zones: as far as the parts tell, or the zones' own notes.
@@ -74,27 +80,32 @@ impl Thread {
     #[inline(always)]
     pub(super) fn forget_growth(&mut self, zone: u64) {
         let grown = &mut self.kept.grown;
-        if grown.pop_if(|(newest, _)| *newest == zone).is_none()
+        if grown.pop_if(|newest| *newest == zone).is_none()
             && grown.len() > 2 * self.zones.len() + 16
         {
             let zones = &self.zones;
-            grown.retain(|(number, _)| {
-                zones.binary_search_by_key(number, |zone| zone.number).is_ok()
-            });
+            grown.retain(|number| zones.binary_search_by_key(number, |zone| zone.number).is_ok());
         }
     }
 
     /// The thread is about to leave its function, or to enter another.
     pub(super) fn keep_growth(&mut self) {
-        while let Some((zone, phase)) = self.kept.grown.pop() {
-            if let Some(index) = self.zone_index(zone) {
-                self.keep(index, self.function().cloned(), phase);
+        let mut grown = std::mem::take(&mut self.kept.grown);
+        // The largest comes first, since a function's first part names the phase of them all.
+        grown.sort_unstable_by_key(|&number| {
+            let zone = self.zone_index(number).map(|index| &self.zones[index]);
+            Reverse(zone.map(|zone| (zone.used.saturating_sub(zone.kept), zone.grown_in.0)))
+        });
+        for number in grown.drain(..) {
+            if let Some(index) = self.zone_index(number) {
+                self.keep(index, self.function().cloned());
             }
         }
+        self.kept.grown = grown;
     }
 
     /// Gives all that is still nobody's in a zone to `function`.
-    pub(super) fn keep(&mut self, index: usize, function: Option<Arc<str>>, phase: PhaseId) {
+    pub(super) fn keep(&mut self, index: usize, function: Option<Arc<str>>) {
         let zone = &mut self.zones[index];
         let bytes = if zone.lent { 0 } else { zone.used.saturating_sub(zone.kept) };
         (zone.kept, zone.has_grown) = (zone.kept + bytes, false);
@@ -115,7 +126,7 @@ impl Thread {
                 zone: zone.number,
                 held: zone.held,
                 function,
-                phase,
+                phase: zone.grown_in,
                 bytes: zone.latest.1,
             }),
         }

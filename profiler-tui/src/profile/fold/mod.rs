@@ -37,9 +37,18 @@ pub(super) struct Fold {
     threads: Vec<Thread>,
     lanes: Vec<Lane>,
     free_slots: BTreeSet<usize>,
-    /// Each lane that has runs waiting, by the time of its next event.
-    ready: BinaryHeap<Reverse<(u64, usize)>>,
+    /// Each lane that has runs waiting.
+    ready: BinaryHeap<Reverse<Turn>>,
     schedule: Schedule,
+}
+
+/// When a lane is due. Events of one time are folded in the order that the trace has them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Turn {
+    time_ns: u64,
+    /// The number of the block, and of the run in it.
+    place: (u64, u32),
+    slot: u32,
 }
 
 /// What the fold is waiting for.
@@ -83,9 +92,20 @@ struct Source {
     names: Vec<NameId>,
 }
 
+impl Lane {
+    fn first_turn(&self, slot: usize) -> Option<Turn> {
+        self.runs.front().map(|run| run.turn(run.next_ns().unwrap_or(0), slot))
+    }
+}
+
 impl WaitingRun {
     fn next_ns(&self) -> Option<u64> {
         if self.restore { Some(self.source.slice.header.start_ns) } else { self.cursor.time_ns() }
+    }
+
+    #[inline(always)]
+    fn turn(&self, time_ns: u64, slot: usize) -> Turn {
+        Turn { time_ns, place: (self.source.block, self.run as u32), slot: slot as u32 }
     }
 }
 
@@ -123,32 +143,24 @@ impl Fold {
         // Without memory, no figure depends on how threads interleave.
         let measures = self.totals.standing.measured_by(1);
         let interleave = measures.zones || measures.heap;
-        let Some(&Reverse((mut next_ns, mut slot))) = self.ready.peek() else { return };
-        let mut lanes = std::mem::take(&mut self.lanes);
-        let mut emptied = Vec::new();
-        while next_ns <= until_ns {
+        let (mut lanes, mut emptied) = (std::mem::take(&mut self.lanes), Vec::new());
+        while let Some(&Reverse(turn)) = self.ready.peek().filter(|top| top.0.time_ns <= until_ns) {
             // The runner-up is one of the two children of the heap's root.
             let rival = self.ready.as_slice().iter().skip(1).take(2).max().filter(|_| interleave);
-            let limit_ns = match rival {
-                Some(&Reverse((rival_ns, rival))) => {
-                    until_ns.min(rival_ns.saturating_sub(u64::from(rival < slot)))
-                }
-                None => until_ns,
-            };
+            let limit_ns = rival.map_or(until_ns, |Reverse(rival)| {
+                until_ns.min(rival.time_ns.saturating_sub((rival.place < turn.place).into()))
+            });
+            let slot = turn.slot as usize;
             match self.fold_lane(&mut lanes[slot], slot, limit_ns, interleave, observer) {
-                Some(later_ns) => {
-                    self.ready.peek_mut().into_iter().for_each(|mut top| top.0.0 = later_ns)
-                }
+                Some(later) => self.ready.peek_mut().into_iter().for_each(|mut top| top.0 = later),
                 None => emptied.extend(self.ready.pop().map(|_| slot)),
             }
-            let Some(&Reverse(top)) = self.ready.peek() else { break };
-            (next_ns, slot) = top;
         }
         self.lanes = lanes;
         emptied.into_iter().for_each(|slot| self.free_if_done(slot));
     }
 
-    /// Folds one thread up to `limit_ns`, and gives the time of its next event.
+    /// Folds a lane's first run up to `limit_ns`, and gives the lane's next turn.
     #[inline(always)]
     fn fold_lane(
         &mut self,
@@ -157,46 +169,41 @@ impl Fold {
         limit_ns: u64,
         interleave: bool,
         observer: &mut impl Observer,
-    ) -> Option<u64> {
-        loop {
-            let WaitingRun { source, run, cursor, restore } = lane.runs.front_mut()?;
-            let Source { slice, names, .. } = &**source;
-            if *restore {
-                if slice.header.start_ns > limit_ns {
-                    return Some(slice.header.start_ns);
-                }
-                *restore = false;
-                match slice.checkpoint(&slice.runs[*run]) {
-                    Ok(state) => self.restore(slot, slice.header.start_ns, &state, names, observer),
-                    Err(_) => self.totals.standing.health.add_damage(slice.payload_bytes() as u64),
-                }
+    ) -> Option<Turn> {
+        let waiting = lane.runs.front_mut()?;
+        let WaitingRun { source, run, cursor, restore } = waiting;
+        let Source { slice, names, .. } = &**source;
+        if std::mem::take(restore) {
+            match slice.checkpoint(&slice.runs[*run]) {
+                Ok(state) => self.restore(slot, slice.header.start_ns, &state, names, observer),
+                Err(_) => self.totals.standing.health.add_damage(slice.payload_bytes() as u64),
             }
-            loop {
-                let (thread, totals) = (&mut self.threads[slot], &mut self.totals);
-                let pause =
-                    thread.fold_events(cursor, source, limit_ns, interleave, totals, observer);
-                let outcome = match pause {
-                    Pause::Until(time_ns) => return Some(time_ns),
-                    Pause::RunEnd => break,
-                    Pause::Malformed => {
-                        totals.standing.health.add_damage(slice.payload_bytes() as u64);
-                        continue;
-                    }
-                    Pause::NewPeak => {
-                        self.note_peak();
-                        continue;
-                    }
-                    Pause::Rare(event) => self.apply_rare(slot, event, names, observer),
-                    Pause::Exceeded(limit) => Err(limit),
-                };
-                if let Err(limit) = outcome {
-                    self.abandon(slot, limit, observer);
-                    break;
-                }
-            }
-            lane.runs.pop_front();
-            self.count_open(slot, observer);
         }
+        loop {
+            let (thread, totals) = (&mut self.threads[slot], &mut self.totals);
+            let pause = thread.fold_events(cursor, source, limit_ns, interleave, totals, observer);
+            let outcome = match pause {
+                Pause::Until(time_ns) => return Some(waiting.turn(time_ns, slot)),
+                Pause::RunEnd => break,
+                Pause::Malformed => {
+                    totals.standing.health.add_damage(slice.payload_bytes() as u64);
+                    continue;
+                }
+                Pause::NewPeak => {
+                    self.note_peak();
+                    continue;
+                }
+                Pause::Rare(event) => self.apply_rare(slot, event, names, observer),
+                Pause::Exceeded(limit) => Err(limit),
+            };
+            if let Err(limit) = outcome {
+                self.abandon(slot, limit, observer);
+                break;
+            }
+        }
+        lane.runs.pop_front();
+        self.count_open(slot, observer);
+        lane.first_turn(slot)
     }
 
     fn count_open(&mut self, slot: usize, observer: &mut impl Observer) {

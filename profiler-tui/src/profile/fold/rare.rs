@@ -6,9 +6,8 @@ use zonetop_layer::format::{Event, Function, ThreadState};
 
 use super::Fold;
 use super::events::increment;
-use super::thread::Thread;
 use crate::profile::totals::Totals;
-use crate::profile::{Cause, Limit, NameId, Observer, Step, ThreadId, ZoneFigures};
+use crate::profile::{Beside, Cause, Limit, NameId, Observer, Step, ThreadId, ZoneFigures};
 
 impl Fold {
     #[inline(never)]
@@ -25,6 +24,8 @@ impl Fold {
             Event::ZoneAdopt { zone, name, used, reserved, from_thread, from_zone } => {
                 Limit::Zones.admit(thread.zones.len())?;
                 let lender = ThreadId { number: from_thread, ..thread.id };
+                // The zone leaves the one thread at the moment when it joins the other.
+                totals.standing.memory_ns = totals.standing.memory_ns.max(thread.now_ns);
                 self.lend_zone(lender, from_zone, observer);
                 let is_foreign = (from_thread, from_zone) == (0, 0);
                 self.inherit_zone(
@@ -40,6 +41,7 @@ impl Fold {
                 let progress = &mut totals.standing.progress;
                 progress.functions_expected = progress.functions_expected.saturating_add(functions);
                 progress.size_expected = progress.size_expected.saturating_add(size);
+                observer.step(thread.id, thread.now_ns, Step::Expect { functions, size });
             }
             Event::Figures { total, peak, high_water } => {
                 if let Some(depth) = thread.depth().checked_sub(1) {
@@ -58,10 +60,23 @@ impl Fold {
                     thread.given_heap.push((depth, [total, peak]));
                 }
             }
-            Event::Panic => self.note_cut_short(slot, Cause::Panic),
+            Event::Carried { age_ns } => {
+                if let Some((frame, outer)) = thread.frames.split_last_mut() {
+                    let earliest_ns = outer.last().map_or(0, |parent| parent.entered_ns);
+                    frame.entered_ns = frame.entered_ns.saturating_sub(age_ns).max(earliest_ns);
+                    let spans = &mut totals.standing.progress.spans;
+                    for count in [&mut totals.phases.of(frame.phase).count, spans] {
+                        *count = count.saturating_sub(1);
+                    }
+                    observer.step(thread.id, thread.now_ns, Step::Carried { age_ns });
+                }
+            }
+            Event::Abandon => thread.exit(true, totals, observer),
+            Event::Beside { host, shared_ns } => thread.beside = Some(Beside { host, shared_ns }),
+            Event::Panic => self.note_cut_short(slot, Cause::Panic, observer),
             Event::Misnested => increment(&mut totals.standing.health.misnested_spans),
             Event::ThreadEnd => {
-                self.note_cut_short(slot, Cause::Ended);
+                self.note_cut_short(slot, Cause::Ended, observer);
                 self.exit_to_depth(slot, 0, observer);
                 self.threads[slot].ended = true;
             }
@@ -111,6 +126,8 @@ impl Fold {
             if let Some(frame) = thread.frames.last_mut() {
                 frame.entered_ns = span.entered_ns;
             }
+            let age_ns = thread.now_ns.saturating_sub(span.entered_ns);
+            observer.step(thread.id, thread.now_ns, Step::Carried { age_ns });
             if let Some((name, size)) = &span.function {
                 thread.open_function(name, *size, true);
             }
@@ -149,21 +166,28 @@ impl Fold {
     }
 
     #[cold]
-    pub(super) fn note_cut_short(&mut self, slot: usize, cause: Cause) {
-        if self.threads[slot].depth() > 0 {
-            let activity = self.threads[slot].activity(&self.totals, cause);
-            self.totals.add_cut_short(activity);
+    pub(super) fn note_cut_short(
+        &mut self,
+        slot: usize,
+        cause: Cause,
+        observer: &mut impl Observer,
+    ) {
+        let thread = &self.threads[slot];
+        if thread.depth() > 0 {
+            self.totals.add_cut_short(thread.activity(&self.totals, cause));
+            observer.step(thread.id, thread.now_ns, Step::Halt(cause));
         }
     }
 
     fn relabel(&mut self, slot: usize, depth: usize, label: Function<'_>) {
-        let Thread { functions, kept, .. } = &mut self.threads[slot];
-        let mut functions = functions.iter_mut().rev();
+        let thread = &mut self.threads[slot];
+        let mut functions = thread.functions.iter_mut().rev();
         let Some(function) = functions.find(|function| function.depth == depth) else { return };
         function.size = label.size;
         let old = std::mem::replace(&mut function.name, label.name.into());
         // Any other reference is a record that the function has set under its old name.
         if Arc::strong_count(&old) > 1 {
+            let name = function.name.clone();
             let Totals { memory, phases, past_phases, .. } = &mut self.totals;
             let peaks = memory.peak.iter_mut().chain(&mut memory.recent_peak);
             let holders =
@@ -172,9 +196,9 @@ impl Fold {
                 .culprits()
                 .chain(past_phases.culprits())
                 .chain(holders)
-                .chain(kept.functions());
+                .chain(thread.owners());
             for mention in mentions.flatten().filter(|mention| Arc::ptr_eq(mention, &old)) {
-                *mention = function.name.clone();
+                *mention = name.clone();
             }
         }
     }

@@ -8,11 +8,12 @@ use zonetop_layer::format::Measures;
 use super::kept::Kept;
 use super::spending::Spending;
 use super::zones::{Held, Zone};
+use crate::profile::growth::Sampler;
 use crate::profile::phases::PhaseTree;
 use crate::profile::stored::SavedMeasures;
 use crate::profile::totals::Totals;
 use crate::profile::{
-    Activity, Cause, Holding, NameId, Names, Observer, PhaseId, Step, ThreadId, ZoneFigures,
+    Activity, Beside, Cause, Holding, NameId, Names, Observer, PhaseId, Step, ThreadId, ZoneFigures,
 };
 
 /// Past this depth or this many nodes, recursion folds back onto the enclosing phase of the same
@@ -39,6 +40,9 @@ pub(in crate::profile) struct Thread {
     pub(super) given: Vec<(usize, ZoneFigures)>,
     /// The same for the heap's total and peak.
     pub(super) given_heap: Vec<(usize, [u64; 2])>,
+    /// Applies to the outermost phase.
+    pub(super) beside: Option<Beside>,
+    pub(super) sampler: Sampler,
     pub(super) next_serial: u64,
     #[serde(skip)]
     pub(super) entered_last: PhaseId,

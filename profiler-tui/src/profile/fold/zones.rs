@@ -22,14 +22,16 @@ pub(super) struct Zone {
     /// How much of it was there at the last edge of a function, and whether more has come.
     pub(super) kept: u64,
     pub(super) has_grown: bool,
+    /// The phase where that began.
+    pub(super) grown_in: PhaseId,
     /// The latest function to leave bytes in it, and how many since any other did.
     pub(super) latest: (Option<Arc<str>>, u64),
     /// Frames with a lower serial are older than the zone.
     first_serial: u64,
     /// What it held on arrival, which is the baseline of those older frames.
-    inherited: u64,
+    pub(super) inherited: u64,
     /// That came from no thread, and is no part of their high water either.
-    is_foreign: bool,
+    pub(super) is_foreign: bool,
     /// The serial of each younger frame and the zone's size when that frame began, outermost first.
     baselines: Vec<(u64, u64)>,
 }
@@ -80,6 +82,7 @@ impl Thread {
             lent: false,
             kept: 0,
             has_grown: false,
+            grown_in: PhaseId::ROOT,
             latest: (None, 0),
             first_serial,
             inherited,
@@ -103,7 +106,7 @@ impl Thread {
         self.frames
             .iter_mut()
             .for_each(|frame| frame.floor = frame.floor.saturating_add(zone.used));
-        self.keep(index, None, PhaseId::ROOT);
+        self.keep(index, None);
     }
 
     /// A program may give each zone a name of its own, so the place of one that is gone is reused.
@@ -129,10 +132,10 @@ impl Thread {
         if has_younger_frames {
             self.note_baselines(index);
         }
-        if used >= before {
+        if used > before {
             self.total = self.total.wrapping_add(used - before);
-            self.note_growth(index);
-        } else {
+            self.note_growth(index, before);
+        } else if used < before {
             let own =
                 if used < self.zones[index].kept { self.release_kept(index, used) } else { 0 };
             if has_younger_frames || self.zones[index].inherited > 0 {

@@ -68,8 +68,8 @@ pub(super) struct Costs {
     life_ns: u64,
     count: u32,
     hot_phase: PhaseId,
-    /// The whole milliseconds of the run that `hot_phase` is from.
-    slowest_ms: u32,
+    /// The CPU time of the run that `hot_phase` is from.
+    slowest_ns: f32,
     #[serde(with = "SavedMeasures")]
     measures: Measures,
 }
@@ -125,15 +125,15 @@ impl Costs {
             life_ns: run.time_ns(),
             count: u32::from(!opened.resumed),
             hot_phase: opened.hot_phase.unwrap_or(PhaseId::ROOT),
-            slowest_ms: u32::try_from(opened.cpu_ns / 1_000_000).unwrap_or(u32::MAX),
+            slowest_ns: opened.cpu_ns as f32,
             measures: Measures { zones: run.measures.zones || run.zones_given, ..run.measures },
         }
     }
 
     pub(super) fn add(&mut self, other: &Self) {
         let first_ns = self.first_ns.min(other.first_ns);
-        let earlier_is_slower =
-            (self.slowest_ms, other.first_ns) >= (other.slowest_ms, self.first_ns);
+        let rank = |costs: &Self| (costs.slowest_ns, costs.hot_phase.0);
+        let slower = if rank(self) >= rank(other) { &*self } else { other };
         *self = Self {
             size: self.size.max(other.size),
             time_ns: self.time_ns.saturating_add(other.time_ns),
@@ -145,8 +145,8 @@ impl Costs {
             first_ns,
             life_ns: self.last_ns().max(other.last_ns()) - first_ns,
             count: self.count.saturating_add(other.count),
-            hot_phase: if earlier_is_slower { self.hot_phase } else { other.hot_phase },
-            slowest_ms: self.slowest_ms.max(other.slowest_ms),
+            hot_phase: slower.hot_phase,
+            slowest_ns: slower.slowest_ns,
             measures: either(self.measures, other.measures),
         };
     }

@@ -37,6 +37,7 @@ pub(in crate::profile) struct Figures {
     pub(super) first_ns: u64,
     pub(super) time_ns: u64,
     pub(super) self_ns: u64,
+    pub(super) shared_ns: u64,
     pub(super) total_bytes: u64,
     pub(super) heap_total_bytes: u64,
     pub(super) peak_at_high_water: u64,
@@ -58,6 +59,7 @@ impl Default for Figures {
             first_ns: u64::MAX,
             time_ns: 0,
             self_ns: 0,
+            shared_ns: 0,
             total_bytes: 0,
             heap_total_bytes: 0,
             peak_at_high_water: 0,
@@ -98,6 +100,7 @@ impl Tally {
         for (figures, before) in self.0.iter_mut().zip(&before.0) {
             figures.time_ns = figures.time_ns.saturating_sub(before.time_ns);
             figures.self_ns = figures.self_ns.saturating_sub(before.self_ns);
+            figures.shared_ns = figures.shared_ns.saturating_sub(before.shared_ns);
             figures.total_bytes = figures.total_bytes.saturating_sub(before.total_bytes);
             figures.heap_total_bytes =
                 figures.heap_total_bytes.saturating_sub(before.heap_total_bytes);
@@ -132,6 +135,9 @@ impl Figures {
         self.first_ns = self.first_ns.min(run.start_ns);
         self.opens_function |= run.opened.is_some();
         self.self_ns = self.self_ns.saturating_add(run.self_ns);
+        if let Some(beside) = run.beside {
+            self.shared_ns = self.shared_ns.saturating_add(beside.shared_ns);
+        }
         if !run.reentrant {
             self.time_ns = self.time_ns.saturating_add(run.time_ns());
         }
@@ -170,6 +176,7 @@ impl Figures {
         self.count = self.count.saturating_add(other.count);
         self.time_ns = self.time_ns.saturating_add(other.time_ns);
         self.self_ns = self.self_ns.saturating_add(other.self_ns);
+        self.shared_ns = self.shared_ns.saturating_add(other.shared_ns);
         self.total_bytes = self.total_bytes.saturating_add(other.total_bytes);
         self.heap_total_bytes = self.heap_total_bytes.saturating_add(other.heap_total_bytes);
         self.slowest.merge(&other.slowest);

@@ -23,6 +23,8 @@ pub struct PhaseRow<'profile> {
     pub count: u64,
     pub time_ns: u64,
     pub self_ns: u64,
+    /// The part of a root's time that other roots cover too, on the same real thread.
+    pub shared_ns: u64,
     pub slowest: Worst,
     pub times: Histogram,
     /// How its cost goes with the size of the function that it ran for.
@@ -54,6 +56,14 @@ pub struct NameRow<'profile> {
 }
 
 impl PhaseRow<'_> {
+    /// What shares are taken of: the time that threads spent in any phase, each moment once. Where
+    /// runs of one phase overlap, its time can be more, and then it is that.
+    pub fn whole_ns(rows: &[Self]) -> u64 {
+        let sum = |figure: fn(&Self) -> u64| rows.iter().map(figure).fold(0, u64::saturating_add);
+        let covered_ns = sum(|row| row.self_ns).saturating_sub(sum(|row| row.shared_ns));
+        rows.iter().map(|row| row.time_ns).fold(covered_ns, u64::max)
+    }
+
     /// The time that `fraction` of its runs, such as 0.99, did not exceed; within about 6%.
     pub fn percentile_ns(&self, fraction: f64) -> Option<u64> {
         self.times.percentile(fraction).map(|time_ns| time_ns.min(self.slowest.value))
@@ -120,6 +130,7 @@ impl PhaseTree {
                 count: figures.count,
                 time_ns: figures.time_ns,
                 self_ns: figures.self_ns,
+                shared_ns: figures.shared_ns,
                 slowest: figures.slowest,
                 times: figures.times,
                 growth: figures.growth,

@@ -5,23 +5,32 @@ use std::fs::{self, File};
 use parquet::file::reader::SerializedFileReader;
 use parquet::record::Field;
 use serde_json::Value;
+use zonetop::formats::{export, load};
 use zonetop_layer::format::{Block, Event};
 
 use super::builds::Build;
 use super::{Folder, assert_says, chrome, rustc, v8};
-use crate::support::{TraceBuilder, phase};
+use crate::support::{TraceBuilder, awkward_trace, phase};
 
 fn report(folder: &Folder, file: &str) -> Value {
-    let mut report = crate::support::json(&zonetop::formats::load(&[folder.path(file)]).unwrap());
-    // Zones are listed as they were taken, and an export has them as they first changed.
-    report["zones"].as_array_mut().unwrap().sort_by_key(|zone| zone["name"].to_string());
-    report
+    crate::support::json(&load(&[folder.path(file)]).unwrap())
 }
 
 fn through_chrome(folder: &Folder, file: &str, options: &str) -> Value {
     folder.stdout(&format!("export {file} --format chrome -o out.json{options}"));
     serde_json::from_slice::<Value>(&fs::read(folder.path("out.json")).unwrap()).unwrap();
     report(folder, "out.json")
+}
+
+/// Names the first figure that differs.
+fn assert_same(before: &Value, after: &Value, place: &str) {
+    for (key, figure) in before.as_object().into_iter().flatten() {
+        assert_same(figure, &after[key], &format!("{place} {key}"));
+    }
+    for (index, figure) in before.as_array().into_iter().flatten().enumerate() {
+        assert_same(figure, &after[index], &format!("{place} {index}"));
+    }
+    assert_eq!(before, after, "{place}");
 }
 
 #[test]
@@ -54,10 +63,36 @@ fn chrome_export_and_import_keep_every_figure() {
     folder.write("samples", v8::printed_samples());
     folder.write("rustc", rustc::queries(3));
     for file in ["open", "killed", "clang", "turbofan", "samples", "rustc"] {
-        let imported = through_chrome(&folder, file, "");
-        for (key, figures) in report(&folder, file).as_object().unwrap() {
-            assert_eq!(imported[key], *figures, "{key} of {file}");
-        }
+        assert_same(&report(&folder, file), &through_chrome(&folder, file, ""), file);
+    }
+}
+
+#[test]
+fn chrome_export_and_import_keep_every_figure_of_random_traces() {
+    let folder = Folder::new();
+    let chrome = export::FORMATS.iter().find(|format| format.name == "chrome").unwrap();
+    for seed in 0..40 {
+        folder.save("trace", &awkward_trace(seed, 300));
+        let mut text = Vec::new();
+        let before = export::write(&[folder.path("trace")], chrome, &Default::default(), &mut text);
+        let (before, after) = (before.unwrap(), load(&[folder.write("json", text)]).unwrap());
+        assert_eq!(
+            (before.progress(), before.health()),
+            (after.progress(), after.health()),
+            "seed {seed}"
+        );
+        let [before, after] = [before, after].map(|profile| {
+            let mut report = crate::support::json(&profile);
+            let holders = report["peak"]["holders"].as_array_mut().unwrap();
+            // In a gap nobody knows the phase: the trace keeps the last that it saw, and the export ends it.
+            if profile.health().missing_blocks > 0 {
+                holders.iter_mut().for_each(|holder| holder["path"] = Value::Null);
+            }
+            // Holders of equal size are in no order that means anything.
+            holders.sort_by_key(Value::to_string);
+            report
+        });
+        assert_same(&before, &after, &format!("seed {seed}"));
     }
 }
 
@@ -131,5 +166,7 @@ fn an_export_never_costs_a_file() {
     assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 4);
     if cfg!(target_os = "linux") {
         assert_says(&export("old.ztrace", "/dev/full"), "No space left");
+        let message = folder.failure("export old.ztrace --format parquet -o /dev/full");
+        assert_eq!(message.matches("No space left").count(), 1, "{message}");
     }
 }

@@ -4,10 +4,13 @@ use std::io::Write;
 
 use flate2::write::GzEncoder;
 use serde_json::Value;
+use zonetop::formats::load;
+use zonetop::history::History;
+use zonetop_layer::format::{Encoder, Event, Process};
 
 use super::chrome::{clang_trace, complete, with};
 use super::{Folder, assert_says, import};
-use crate::support::{phase, pick};
+use crate::support::{TraceBuilder, json, phase, pick};
 
 pub fn gzip(content: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::fast());
@@ -32,6 +35,50 @@ fn a_build_folder_is_one_profile_on_one_clock() {
     assert_says(&folder.failure("report build"), "build/c.cpp.json: in the value at byte 16");
     folder.write("sources/a.cpp", "");
     assert_says(&folder.failure("report sources"), "sources: the folder holds no traces");
+}
+
+#[test]
+fn files_on_different_clocks_follow_each_other() {
+    let folder = Folder::new();
+    let mut ours = TraceBuilder::new(1);
+    folder.save("ours", &ours.enter("link").at(1000).exit().finish());
+    folder.write("a.json", clang_trace(1_700_000_000_000_000).to_string());
+    folder.write("b.json", clang_trace(1_700_000_000_000_100).to_string());
+    // A week later, with a block missing.
+    const WEEK_NS: u64 = 7 * 86_400 * 1_000_000_000;
+    let mut encoder = Encoder::new(Process { id: 2, ..Process::default() }, WEEK_NS);
+    let name = encoder.name("hung");
+    encoder.thread(1).event(WEEK_NS + 10, Event::Enter { name, resumed: false });
+    let blocks = [20, 30, 50].map(|ns| encoder.block(WEEK_NS + ns));
+    folder.save("later", &[blocks[0].clone(), blocks[2].clone()]);
+
+    let paths = ["a.json", "later", "b.json", "ours"].map(|file| folder.path(file));
+    let report = json(&load(&paths).unwrap());
+    let starts = report["processes"].as_array().unwrap().iter().map(|row| &row["start_ns"]);
+    assert_eq!(Vec::from_iter(starts), [0, 1000, 1050, 101_050]);
+    assert_eq!(report["wall_ns"], 130_050);
+    assert_eq!(report["unfinished"][0]["elapsed_ns"], 40);
+    let mut history = History::open(&paths, false).unwrap();
+    history.read_to_end().unwrap();
+    assert_eq!(history.at(1025).unfinished()[0].elapsed_ns, 15);
+}
+
+#[test]
+fn traces_joined_out_of_order_keep_their_times() {
+    let folder = Folder::new();
+    let process = |id: u64, start_ns: u64| {
+        let mut encoder = Encoder::new(Process { id, ..Process::default() }, start_ns);
+        let name = encoder.name("graph");
+        encoder.thread(1).event(start_ns, Event::ZoneTake { zone: 1, name });
+        encoder.thread(1).event(start_ns + 5, Event::ZoneSize { zone: 1, used: id, reserved: id });
+        encoder.last_block(start_ns + 10)
+    };
+    folder.save("joined", &[process(1, 300), process(2, 200), process(3, 100)]);
+    folder.stdout("export joined --format chrome -o out.json");
+    for file in ["joined", "out.json"] {
+        let report = json(&load(&[folder.path(file)]).unwrap());
+        assert_eq!(pick(&report["peak"], ["bytes", "at_ns"]), [3, 5], "{file}");
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::chrome::{complete, mark, with};
+use super::chrome::{clang_trace, complete, mark, with};
 use super::{Folder, assert_says, import};
 use crate::support::{ZONE_FIGURES, named, phase, pick};
 
@@ -67,6 +67,21 @@ pub fn printed_samples() -> String {
     let first = sample(1.0, &[("parse", 50, 64), ("typer", 20, 32)]);
     let second = sample(2.5, &[("graph", 40, 64), ("graph", 35, 64), ("scratch", 0, 16)]);
     format!("hello\n{first}\nthe program's \"stats\": {{}}\n{second}\n")
+}
+
+#[test]
+fn a_moment_on_two_lanes_of_one_thread_counts_once_in_shares() {
+    // The main thread works from 0 to 5 and 20 to 22; the worker for twice 4, and then 9.
+    assert_eq!(import(turbofan_trace())["phase_time_ns"], 24_000);
+    let folder = Folder::new();
+    folder.write("clang", clang_trace(0).to_string());
+    let report = folder.stdout("report clang");
+    let row = report.lines().find(|line| line.starts_with("ExecuteCompiler")).unwrap();
+    assert_says(row, " 100.0% ");
+
+    let profile = zonetop::formats::load(&[folder.write("v8", turbofan_trace())]).unwrap();
+    let hosts = profile.lanes().iter().map(|lane| lane.host.number).collect::<Vec<_>>();
+    assert_eq!(hosts, [1, 2, 1, 2]);
 }
 
 #[test]

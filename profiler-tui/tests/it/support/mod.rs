@@ -14,7 +14,7 @@ use zonetop_layer::format::Block;
 
 pub use child::{Recording, in_child, record, record_with, send_signal};
 pub use pty::Pty;
-pub use random_trace::random_trace;
+pub use random_trace::{awkward_trace, random_trace};
 pub use trace_builder::{TraceBuilder, write_trace};
 
 pub fn zonetop() -> Command {

@@ -88,7 +88,7 @@ impl Row for Phase {
 impl Phase {
     /// Takes a tree in preorder.
     pub fn tree(rows: &[PhaseRow<'_>], palette: &Palette) -> Vec<Self> {
-        let all_ns = rows.iter().map(|row| row.self_ns).fold(0, u64::saturating_add);
+        let all_ns = PhaseRow::whole_ns(rows);
         let (mut keys, mut names) = (Vec::new(), Vec::new());
         let convert = |(index, row): (usize, &PhaseRow<'_>)| {
             keys.truncate(row.depth);
@@ -135,7 +135,7 @@ impl Phase {
                 None => drop(places.insert(phase.name.clone(), phase)),
             }
         }
-        let all_ns = rows.iter().map(|row| row.self_ns).fold(0, u64::saturating_add);
+        let all_ns = PhaseRow::whole_ns(rows);
         let convert = |row: NameRow<'_>| Self {
             key: child_key(0, row.name),
             parent_key: None,

@@ -9,7 +9,7 @@ use ratatui::layout::Rect;
 use ratatui::macros::line;
 use ratatui::style::Color;
 
-use crate::profile::{self, PhaseId, Stretch};
+use crate::profile::{self, PhaseId, Stretch, ThreadId};
 use crate::ui::canvas::{Canvas, Strips};
 use crate::ui::engine::Model;
 use crate::ui::theme;
@@ -33,6 +33,7 @@ pub struct Picture {
 pub struct Lane {
     pub name: String,
     pub process: String,
+    host: ThreadId,
     pub busy: f64,
     /// When its last work in the window ends.
     pub last_ns: u64,
@@ -98,6 +99,7 @@ pub fn fetch(model: &mut Model, (window, columns): &(Option<Range<u64>>, usize))
         Lane {
             name: thread_name(&lane.thread_name, lane.thread.number),
             process: format!("{} {}", lane.process_name, lane.pid),
+            host: lane.host,
             busy: rows[0].iter().flatten().map(|cell| cell.busy).sum::<f64>()
                 / columns.max(1) as f64,
             last_ns: lane.work.last().map_or(0, |stretch| stretch.end_ns),
@@ -174,9 +176,17 @@ pub fn draw_row(canvas: &mut Canvas<'_>, mut area: Rect, cells: &[Option<Cell>],
 }
 
 impl Picture {
-    /// How many threads worked at once, on average.
-    pub fn parallelism(&self) -> f64 {
-        self.lanes.iter().map(|lane| lane.busy).sum()
+    /// How many real threads worked at once on average, and how many there are.
+    pub fn parallelism(&self) -> (f64, usize) {
+        let mut hosts = HashMap::<ThreadId, Vec<f64>>::default();
+        for Lane { host, rows, .. } in &self.lanes {
+            let columns = hosts.entry(*host).or_insert_with(|| vec![0.0; rows[0].len()]);
+            for (busy, cell) in columns.iter_mut().zip(&rows[0]) {
+                *busy = cell.as_ref().map_or(*busy, |cell| cell.busy.max(*busy));
+            }
+        }
+        let mean = |columns: &Vec<f64>| columns.iter().sum::<f64>() / columns.len().max(1) as f64;
+        (hosts.values().map(mean).sum(), hosts.len())
     }
 
     /// The lane that worked on alone at the end for a noticeable time, and for how long.
@@ -184,7 +194,8 @@ impl Picture {
         let mut lanes: Vec<_> =
             self.lanes.iter().filter(|lane| lane.last_ns > self.time.start).collect();
         lanes.sort_by_key(|lane| lane.last_ns);
-        let [.., runner_up, last] = lanes[..] else { return None };
+        let last = lanes.pop()?;
+        let runner_up = lanes.iter().rfind(|lane| lane.host != last.host)?;
         let alone_ns = last.last_ns.min(self.time.end).saturating_sub(runner_up.last_ns);
         (fraction(alone_ns, self.time.end - self.time.start) > 0.02).then_some((last, alone_ns))
     }

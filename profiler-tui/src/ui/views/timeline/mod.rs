@@ -226,13 +226,16 @@ impl Timeline {
             );
         };
         let time = duration(cell.time.end.saturating_sub(cell.time.start));
-        let lead = match cell.runs {
-            1 => line![time.bold(), "  "],
-            runs => line![format!("{} runs in {time}, the longest ", count(runs)).fg(theme::MUTED)],
+        let mut lead = match cell.runs {
+            1 => line![time.bold()],
+            runs => line![format!("{} runs in {time}", count(runs)).fg(theme::MUTED)],
         };
-        let name =
-            function_name(cell.function.as_deref(), area.width.saturating_sub(lead.width() as u16));
-        canvas.line(area.take_top(1), lead + name);
+        if let Some(function) = cell.function.as_deref() {
+            lead.push_span(if cell.runs == 1 { "  " } else { ", the longest " }.fg(theme::MUTED));
+            let room = area.width.saturating_sub(lead.width() as u16);
+            lead.push_span(function_name(Some(function), room));
+        }
+        canvas.line(area.take_top(1), lead);
         canvas.line(area, path(&cell.phase, area.width));
     }
 }
@@ -324,7 +327,8 @@ impl Timeline {
 
 fn summary(picture: &Picture) -> Line<'static> {
     let span = duration(picture.time.end - picture.time.start);
-    let busy = format!("{:.1} of {}", picture.parallelism(), count(picture.lanes.len() as u64));
+    let (at_once, threads) = picture.parallelism();
+    let busy = format!("{at_once:.1} of {}", count(threads as u64));
     let mut line = line![busy, " busy over ".fg(theme::MUTED), span];
     if let Some((lane, alone_ns)) = picture.straggler() {
         line.push_span(
