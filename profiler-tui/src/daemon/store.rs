@@ -5,6 +5,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -48,6 +49,7 @@ pub(super) struct Catalog {
     /// Oldest first.
     files: Mutex<VecDeque<Extent>>,
     grown: Condvar,
+    is_closed: AtomicBool,
 }
 
 /// A file, and a length at which one of its blocks ends.
@@ -87,6 +89,8 @@ impl Store {
     /// Fails if any events could not be written.
     pub(super) fn close(mut self) -> Result<()> {
         let finished = self.backlog.finish(|block| self.files.write(block));
+        self.files.catalog.close();
+        super::viewer::await_all(&self.files.catalog);
         finished.with_context(|| self.files.catalog.folder.display().to_string())
     }
 }
@@ -121,6 +125,7 @@ impl Files {
             first_of_run: next_number,
             files: Mutex::new(found.into()),
             grown: Condvar::new(),
+            is_closed: AtomicBool::new(false),
         });
         Ok(Self {
             catalog,
@@ -206,9 +211,20 @@ impl Catalog {
     /// The first file that reaches past `read`, if there is one within `timeout`.
     pub(super) fn next_after(&self, read: Extent, timeout: Duration) -> Option<Extent> {
         let find = |files: &VecDeque<Extent>| files.iter().copied().find(|&file| file > read);
-        let waited =
-            self.grown.wait_timeout_while(self.files(), timeout, |files| find(files).is_none());
+        let is_idle = |files: &mut _| find(files).is_none() && !self.is_closed();
+        let waited = self.grown.wait_timeout_while(self.files(), timeout, is_idle);
         find(&waited.unwrap_or_else(PoisonError::into_inner).0)
+    }
+
+    /// Whether the files will grow no more.
+    pub(super) fn is_closed(&self) -> bool {
+        self.is_closed.load(Ordering::Acquire)
+    }
+
+    fn close(&self) {
+        let _held = self.files();
+        self.is_closed.store(true, Ordering::Release);
+        self.grown.notify_all();
     }
 
     fn files(&self) -> MutexGuard<'_, VecDeque<Extent>> {

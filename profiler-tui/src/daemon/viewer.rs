@@ -1,5 +1,5 @@
 //! Both ends of `attach`. A viewer sends a greeting and how many bytes of history it wants, and gets
-//! a trace that never ends. It is fed from the files, so a slow one costs the daemon no memory.
+//! a trace until the daemon stops. It is fed from the files, so a slow one costs the daemon no memory.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -8,7 +8,7 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use crossbeam_channel::{Receiver, bounded};
@@ -20,6 +20,8 @@ use super::{intake, note};
 pub(super) const GREETING: [u8; 8] = *b"ATTACH1\n";
 const MAX_VIEWERS: usize = 32;
 const REPLY_TIME: Duration = Duration::from_secs(10);
+/// How long a daemon that stops waits for its viewers to read the rest.
+const PARTING_TIME: Duration = Duration::from_secs(3);
 
 /// Gives the daemon's recent blocks, and then new ones until it stops.
 pub fn attach(socket: &Path, history_bytes: u64) -> Result<Receiver<Block>> {
@@ -57,7 +59,14 @@ pub(super) fn serve(stream: UnixStream, catalog: &Arc<Catalog>) {
     let _ = thread::Builder::new().name("viewer".into()).spawn(move || feed(stream, &catalog));
 }
 
-/// Returns when the viewer leaves.
+pub(super) fn await_all(catalog: &Arc<Catalog>) {
+    let start = Instant::now();
+    while Arc::strong_count(catalog) > 1 && start.elapsed() < PARTING_TIME {
+        thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// Returns when the viewer leaves, or has all that a stopping daemon wrote.
 fn feed(mut stream: UnixStream, catalog: &Catalog) -> io::Result<()> {
     stream.set_nonblocking(false)?;
     stream.set_read_timeout(Some(REPLY_TIME))?;
@@ -72,7 +81,12 @@ fn feed(mut stream: UnixStream, catalog: &Catalog) -> io::Result<()> {
 
     // A viewer has no more to say, so a readable socket is a closed one.
     while intake::wait([stream.as_fd()], Duration::ZERO)?[0].is_empty() {
-        let Some(next) = catalog.next_after(sent, Duration::from_millis(250)) else { continue };
+        let was_closed = catalog.is_closed();
+        let next = match catalog.next_after(sent, Duration::from_millis(250)) {
+            Some(next) => next,
+            None if was_closed => break,
+            None => continue,
+        };
         // If the file is gone, the viewer sees the gap in its processes' sequence numbers.
         if let Ok(mut file) = File::open(catalog.path(next.number)) {
             let from = if next.number == sent.number { sent.len } else { 0 };

@@ -5,7 +5,7 @@ use std::collections::{BinaryHeap, VecDeque};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use zonetop_layer::format::{Block, BlockHeader};
+use zonetop_layer::format::{Block, BlockHeader, BlockKind};
 
 use super::open_file::OpenFile;
 use super::{BlockSource, Damage, files};
@@ -60,6 +60,15 @@ impl Traces {
         }
         traces.fill()?;
         Ok(traces)
+    }
+
+    /// The earliest start of the events to come, as far as can be seen.
+    pub fn next_events_ns(&self) -> Option<u64> {
+        let headers = self.ahead.iter().map(|ahead| ahead.block.header());
+        headers
+            .filter(|header| header.kind == BlockKind::EVENTS)
+            .map(|header| header.start_ns)
+            .min()
     }
 
     /// The earliest start of the blocks to come, as far as can be seen.

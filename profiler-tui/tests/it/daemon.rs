@@ -271,6 +271,20 @@ fn a_stale_socket_is_replaced_and_nothing_else_is() {
 }
 
 #[test]
+fn a_daemon_that_stops_lets_its_viewers_catch_up() {
+    let folder = TempDir::new().unwrap();
+    let mut daemon = Daemon::start(folder.path(), |command| command);
+    let viewer = zonetop::daemon::attach(&daemon.socket, u64::MAX).unwrap();
+    daemon.send(blocks(1, 2000, 1000));
+    send_signal(&daemon.child, Signal::TERM);
+    while daemon.socket.exists() {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    assert_eq!(viewer.iter().map(|block| block.header().events).sum::<u32>(), 4000);
+    assert!(daemon.child.wait().unwrap().success());
+}
+
+#[test]
 fn attach_shows_history_and_news_and_leaves_the_daemon_running() {
     let folder = TempDir::new().unwrap();
     let mut daemon = Daemon::start(folder.path(), |command| command);

@@ -181,8 +181,7 @@ impl Exporter for Chrome<'_> {
             self.close([("name", name.as_str().into())])?;
         }
         for row in profile.processes() {
-            let (thread, measures) =
-                (ThreadId { process: row.id, number: 0 }, known.processes[&row.id].about.measures);
+            let (thread, measures) = (ThreadId { process: row.id, number: 0 }, row.measures);
             let [start_ns, end_ns] =
                 [row.start_ns, row.end_ns].map(|ns| ns.saturating_sub(profile.start_ns()));
             self.open('M', "process_name", thread, 0, known)?;

@@ -40,7 +40,7 @@ pub fn write(
         exporter: (format.start)(output, options)?,
         outcome: Ok(()),
         floor_ns: options.floor_ns,
-        origin_ns: traces.next_start_ns().unwrap_or(0),
+        origin_ns: traces.next_events_ns().unwrap_or(0),
         known: Directory::default(),
         stacks: HashMap::default(),
         levels: Levels::new(options.floor_ns),

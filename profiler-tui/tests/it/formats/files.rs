@@ -6,7 +6,7 @@ use flate2::write::GzEncoder;
 use serde_json::Value;
 use zonetop::formats::load;
 use zonetop::history::History;
-use zonetop_layer::format::{Encoder, Event, Process};
+use zonetop_layer::format::{Block, Encoder, Event, Process};
 
 use super::chrome::{clang_trace, complete, with};
 use super::{Folder, assert_says, import};
@@ -73,11 +73,13 @@ fn traces_joined_out_of_order_keep_their_times() {
         encoder.thread(1).event(start_ns + 5, Event::ZoneSize { zone: 1, used: id, reserved: id });
         encoder.last_block(start_ns + 10)
     };
-    folder.save("joined", &[process(1, 300), process(2, 200), process(3, 100)]);
+    folder
+        .save("joined", &[Block::lost(0, 7, 0), process(1, 300), process(2, 200), process(3, 100)]);
     folder.stdout("export joined --format chrome -o out.json");
     for file in ["joined", "out.json"] {
         let report = json(&load(&[folder.path(file)]).unwrap());
         assert_eq!(pick(&report["peak"], ["bytes", "at_ns"]), [3, 5], "{file}");
+        assert_eq!(report["wall_ns"], 210, "{file}");
     }
 }
 

@@ -14,15 +14,17 @@ const PRESSES: usize = 40;
 const IDLE: Duration = Duration::from_secs(3);
 
 /// What is measured, the keys that lead there, and two keys that are then pressed in turn.
-const KEYPRESSES: [(&str, &str, [&str; 2]); 9] = [
+const KEYPRESSES: [(&str, &str, [&str; 2]); 11] = [
     ("switch to overview and phases", "1", ["2", "1"]),
     ("move in phases", "2", ["j", "k"]),
     ("move in the flame graph", "2vv", ["j", "k"]),
     ("move in functions", "3", ["j", "k"]),
     ("sort functions", "3", ["s", "S"]),
+    ("open a function, and go back", "3", ["\r", "3"]),
     ("search functions", "3/", ["e", "\x7f"]),
     ("change the memory chart", "\r4", ["j", "k"]),
     ("zoom the timeline", "5", ["+", "-"]),
+    ("switch to findings and back", "1", ["6", "1"]),
     ("seek", "1[[[[", ["[", "]"]),
 ];
 
