@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::printable;
+
 /// One line that gives the function, the offset and the cause. The caller adds the file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error(Box<Details>);
@@ -52,24 +54,13 @@ impl From<wasmparser::BinaryReaderError> for Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(function) = &self.0.function {
-            write!(f, "function {}: ", Printable(function))?;
+            write!(f, "function {}: ", printable(function))?;
         }
         if let Some(offset) = self.0.offset {
             write!(f, "offset {offset:#x}: ")?;
         }
-        Printable(&self.0.message).fmt(f)
+        f.write_str(&printable(&self.0.message))
     }
 }
 
 impl std::error::Error for Error {}
-
-/// Shows text from a module with its control characters escaped.
-pub struct Printable<'a>(pub &'a str);
-
-impl fmt::Display for Printable<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0
-            .chars()
-            .try_for_each(|c| if c.is_control() { c.escape_debug().fmt(f) } else { c.fmt(f) })
-    }
-}

@@ -31,9 +31,10 @@ mod register_allocation;
 mod stack_slots;
 mod x64;
 
-pub use error::{Error, Printable};
+pub use error::Error;
 pub use module::Module;
 pub use options::{Dump, Options};
 pub use output::{Code, FunctionCode, Safepoint, Symbol};
 pub use pipeline::{PHASES, Phase, SWITCHES, announce, compile};
 pub use wasmparser;
+pub use zonetop_layer::printable;

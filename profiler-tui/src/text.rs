@@ -1,6 +1,6 @@
 //! Figures and names as people read them.
 
-use std::borrow::Cow;
+pub use zonetop_layer::printable;
 
 /// Stands for a figure that was not measured.
 pub const UNKNOWN: &str = "-";
@@ -38,17 +38,6 @@ pub fn percent(part: u64, whole: u64) -> f64 {
 /// A function's name, which may be unknown or empty.
 pub fn function(name: Option<&str>) -> String {
     name.map_or(UNKNOWN, |name| if name.is_empty() { "(unnamed)" } else { name }).to_owned()
-}
-
-/// Escapes whatever in a name could steer a terminal or reorder a line.
-pub fn printable(name: &str) -> Cow<'_, str> {
-    let steers =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !name.contains(steers) {
-        return name.into();
-    }
-    let escape = |c: char| if steers(c) { c.escape_default().to_string() } else { c.to_string() };
-    name.chars().map(escape).collect::<String>().into()
 }
 
 fn scaled(value: u64, step: f64, units: &[&str]) -> String {

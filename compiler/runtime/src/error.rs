@@ -2,8 +2,8 @@
 
 use std::io;
 
-use zonetop_compiler::Printable;
 use zonetop_compiler::abi::Trap;
+use zonetop_compiler::printable;
 
 /// One line that gives the cause. The caller adds the file.
 #[derive(Debug, thiserror::Error)]
@@ -14,7 +14,7 @@ pub enum Error {
     Unsupported,
     #[error(transparent)]
     Compile(#[from] zonetop_compiler::Error),
-    #[error("import {}.{}: {problem}", Printable(.module), Printable(.name))]
+    #[error("import {}.{}: {problem}", printable(.module), printable(.name))]
     Link { module: String, name: String, problem: &'static str },
     #[error("trap{}: {cause}", in_function(.function))]
     Trap { cause: Cause, function: Option<String> },
@@ -22,9 +22,9 @@ pub enum Error {
     #[error("the program exited with status {0}")]
     Exit(u32),
     /// What the host asked for does not fit the module.
-    #[error("{}", Printable(.0))]
+    #[error("{}", printable(.0))]
     Request(String),
-    #[error("cannot {}: {cause}", Printable(.action))]
+    #[error("cannot {}: {cause}", printable(.action))]
     System { action: String, cause: io::Error },
 }
 
@@ -43,7 +43,7 @@ pub enum Cause {
     UnsharedWait,
     #[error("atomic wait with no timeout, and no other thread to end it")]
     EndlessWait,
-    #[error("call of the unknown import {}", Printable(.0))]
+    #[error("call of the unknown import {}", printable(.0))]
     UnknownImport(String),
     /// The generated code or the collector broke their contract.
     #[error("internal error: {0}")]
@@ -70,5 +70,5 @@ impl From<Trap> for Error {
 }
 
 fn in_function(function: &Option<String>) -> String {
-    function.as_ref().map(|name| format!(" in function {}", Printable(name))).unwrap_or_default()
+    function.as_ref().map(|name| format!(" in function {}", printable(name))).unwrap_or_default()
 }

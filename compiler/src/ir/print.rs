@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{Block, Callee, Exit, Graph, Op, Type, Value};
-use crate::Printable;
+use crate::printable;
 
 impl Display for Graph<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -64,9 +64,9 @@ impl Graph<'_> {
                     )?;
                     f.write_str(if access.traps() { ", traps)" } else { ")" })
                 }
-                Op::Call(Callee::Direct) => write!(f, "Call({})", Printable(&function(node.imm))),
+                Op::Call(Callee::Direct) => write!(f, "Call({})", printable(&function(node.imm))),
                 Op::TailCall(Callee::Direct) => {
-                    write!(f, "TailCall({})", Printable(&function(node.imm)))
+                    write!(f, "TailCall({})", printable(&function(node.imm)))
                 }
                 Op::Call(Callee::Builtin(builtin)) => write!(f, "Call({builtin:?})"),
                 Op::TypeTest(test) => write!(

@@ -9,7 +9,7 @@ use object::{
 };
 
 use super::{Code, DATA_ALIGNMENT, Symbol, Target};
-use crate::{Error, Module, Printable};
+use crate::{Error, Module, printable};
 
 impl Code {
     /// Each function has a symbol with its name. What the runtime supplies is left undefined.
@@ -29,7 +29,7 @@ impl Code {
                 // Names need not be unique, so they cannot be global.
                 scope: SymbolScope::Compilation,
                 section: SymbolSection::Section(text),
-                ..undefined(Printable(&module.function_name(index)).to_string())
+                ..undefined(printable(&module.function_name(index)).to_string())
             });
         }
         let mut externals = HashMap::new();

@@ -12,7 +12,7 @@ use crate::machine::Machine;
 use crate::output::Fragments;
 use crate::register_allocation::Allocation;
 use crate::stack_slots::SlotAllocation;
-use crate::{Error, Module, Options, Printable};
+use crate::{Error, Module, Options, printable};
 
 /// What one thread keeps from function to function.
 #[derive(Default)]
@@ -90,7 +90,7 @@ impl Worker {
 
         if let (Some(phase), Some(ir)) = (runner.dump_after, &runner.dump) {
             let name = module.function_name(function);
-            self.dumps.push((function, format!("; {} after {phase}\n{ir}", Printable(&name))));
+            self.dumps.push((function, format!("; {} after {phase}\n{ir}", printable(&name))));
         }
         Ok(())
     }

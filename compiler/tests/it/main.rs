@@ -13,7 +13,6 @@ mod modules;
 mod optimizations;
 
 use zonetop_compiler::{Dump, Module, Options, compile};
-use zonetop_runtime::{Config, run_script};
 
 fn verifying(disabled: &[&str]) -> Options {
     Options {
@@ -34,8 +33,11 @@ fn dump(module: &Module, options: Options, phase: &str, function: &str) -> Strin
 }
 
 /// Runs a spec script, collecting garbage at every chance, and expects all of it to pass.
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 #[track_caller]
 fn assert_script_passes(label: &str, script: &str, options: &Options) {
+    use zonetop_runtime::{Config, run_script};
+
     let tally =
         run_script(script, options, Config { gc_stress: true, ..Config::default() }).unwrap();
     assert!(

@@ -3,15 +3,16 @@
 use std::iter;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use crossbeam_channel::{bounded, select_biased};
 use signal_hook::consts::{SIGINT, SIGTERM};
+use zonetop_layer::format::BlockKind;
 
 use super::daemon::Socket;
 use super::interrupt;
-use crate::profile::Profile;
-use crate::ui::{self, Dashboard, Look, Source, headless};
-use crate::{daemon, report};
+use super::showing::Showing;
+use crate::daemon;
+use crate::ui::{Dashboard, Source, headless};
 
 /// Open the dashboard on a running daemon; leaving does not disturb it
 #[derive(clap::Args)]
@@ -28,30 +29,6 @@ pub struct Args {
     showing: Showing,
 }
 
-/// How `attach` and `watch` show what they get.
-#[derive(clap::Args)]
-pub struct Showing {
-    /// Print progress and then the report, with no dashboard [default without a terminal]
-    #[arg(long)]
-    headless: bool,
-    /// What the headless report looks like
-    #[arg(long, value_enum, default_value_t)]
-    format: report::Format,
-    #[command(flatten)]
-    pub look: Look,
-}
-
-impl Showing {
-    pub fn is_headless(&self) -> bool {
-        self.headless || !ui::has_terminal()
-    }
-
-    pub fn print_report(&self, profile: &Profile) -> Result<()> {
-        let options = report::Options { format: self.format, ..Default::default() };
-        headless::print_report(profile, &options)
-    }
-}
-
 pub fn run(args: Args) -> Result<ExitCode> {
     let socket = args.socket.path()?;
     let blocks = daemon::attach(&socket, args.history)?;
@@ -64,8 +41,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (stop, stopped) = bounded(1);
     interrupt::on_first([SIGINT, SIGTERM], move |signal| _ = stop.send(signal))?;
     daemon::note("attached; the report comes at Ctrl-C, or when the daemon stops");
-    let next =
-        || select_biased! { recv(stopped) -> _ => None, recv(blocks) -> block => block.ok() };
+    let mut is_whole = true;
+    let next = || {
+        select_biased! {
+            recv(stopped) -> _ => None,
+            recv(blocks) -> block => {
+                is_whole = block.is_ok();
+                block.ok().filter(|block| block.header().kind != BlockKind::CLOSED)
+            }
+        }
+    };
     args.showing.print_report(headless::follow(iter::from_fn(next)).profile())?;
+    ensure!(is_whole, "the daemon went away before all that it had was read");
     Ok(ExitCode::SUCCESS)
 }

@@ -1,6 +1,5 @@
 //! `zonetop check`.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -75,13 +74,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let failures = outcome.failures.iter().map(|failure| format!("FAIL {failure}"));
     let notes = outcome.notes.iter().map(|note| format!("note {note}"));
     let mut lines = failures.chain(notes).chain([verdict]);
-    let printed = lines.try_for_each(|line| writeln!(io::stdout(), "{}", printable(&line)));
-    // A closed pipe must not turn a failure into a pass.
-    if !passed {
-        return Ok(ExitCode::FAILURE);
-    }
-    printed.context("cannot write the outcome")?;
-    Ok(ExitCode::SUCCESS)
+    lines.try_for_each(|line| outputs::print(&format!("{}\n", printable(&line))))?;
+    Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn init(args: &Args, files: &[PathBuf]) -> Result<()> {

@@ -1,6 +1,5 @@
 //! `zonetop compile`.
 
-use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -28,7 +27,7 @@ pub struct Args {
     #[arg(required = true, value_name = "MODULE")]
     modules: Vec<PathBuf>,
     /// Write the machine code of one module as an ELF object
-    #[arg(short, long, value_name = "FILE.o")]
+    #[arg(short, long, value_name = "FILE.o", value_parser = outputs::file_name())]
     output: Option<PathBuf>,
     /// How many functions to compile at once [default: one for each core]
     #[arg(long, value_name = "N")]
@@ -92,7 +91,7 @@ fn compile_all(
     for (path, module) in modules {
         let code = compile(module, options).with_context(|| name(path))?;
         if options.dump.is_some() {
-            io::stdout().write_all(code.dump.as_bytes()).context("cannot write the dump")?;
+            outputs::print(&code.dump)?;
         }
         if let Some(output) = output {
             let object = code.to_elf(module).with_context(|| name(path))?;

@@ -18,9 +18,11 @@ mod record;
 mod replay;
 mod report;
 mod run;
+mod showing;
 mod wast;
 mod watch;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -84,19 +86,23 @@ struct CommandLine {
 /// which a command signals by returning a [`clap::Error`].
 pub fn main() -> ExitCode {
     crate::daemon::survive_file_size_limit();
-    let default = (std::env::args_os().len() == 1).then(|| "demo".into());
-    CommandLine::parse_from(std::env::args_os().chain(default)).command.run().unwrap_or_else(
-        |error| {
-            if let Some(usage) = error.downcast_ref::<clap::Error>() {
-                usage.exit();
-            }
-            // Whoever closed the pipe, such as `head`, has all that it wants.
-            if error.chain().any(|cause| io_error_kind(cause) == Some(io::ErrorKind::BrokenPipe)) {
-                return ExitCode::SUCCESS;
-            }
-            fail(&error)
-        },
-    )
+    let mut words: Vec<_> = std::env::args_os().collect();
+    let is_demo_flag = |word: &OsString| {
+        word.as_encoded_bytes().starts_with(b"--") && word != "--help" && word != "--version"
+    };
+    if words.get(1).is_none_or(is_demo_flag) {
+        words.insert(words.len().min(1), "demo".into());
+    }
+    CommandLine::parse_from(words).command.run().unwrap_or_else(|error| {
+        if let Some(usage) = error.downcast_ref::<clap::Error>() {
+            usage.exit();
+        }
+        // Whoever closed the pipe, such as `head`, has all that it wants.
+        if error.chain().any(|cause| io_error_kind(cause) == Some(io::ErrorKind::BrokenPipe)) {
+            return ExitCode::SUCCESS;
+        }
+        fail(&error)
+    })
 }
 
 fn io_error_kind(cause: &(dyn std::error::Error + 'static)) -> Option<io::ErrorKind> {

@@ -1,15 +1,32 @@
 //! Guards the user's files against a slip on the command line.
 
 use std::fs::{self, File, Permissions, TryLockError};
-use std::io::{Read, Seek, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use tempfile::NamedTempFile;
 use zonetop_layer::format::MAGIC;
 
 use crate::formats::files;
+
+/// For work whose status or files matter more than its text: a closed pipe does not stop it.
+pub fn print(text: &str) -> Result<()> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        printed => printed.context("cannot write to standard output"),
+    }
+}
+
+/// Reads the name of a file to write, for an option that cannot write to standard output.
+pub fn file_name() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| match path == Path::new("-") {
+        true => Err("this cannot be standard output; a file of that name is ./-"),
+        false => Ok(path),
+    })
+}
 
 /// Whether two paths lead to one file, which need not exist yet.
 pub fn is_same_file(one: &Path, other: &Path) -> bool {
@@ -66,7 +83,7 @@ pub fn write_whole<T>(
     let mut file: NamedTempFile =
         builder.permissions(Permissions::from_mode(0o666)).tempfile_in(folder(&target))?;
     draft.rewind()?;
-    std::io::copy(&mut draft, file.as_file_mut())?;
+    io::copy(&mut draft, file.as_file_mut())?;
     file.persist(target)?;
     Ok(value)
 }

@@ -13,9 +13,10 @@ use zonetop_layer::format::Block;
 use zonetop_layer::{ProfileSubscriber, Profiler, Sink};
 
 use super::interrupt;
+use super::showing::Showing;
 use crate::daemon::{TraceFile, is_ignored, note};
-use crate::ui::{self, Closed, Dashboard, Look, Remote, Source, headless};
-use crate::{history, report};
+use crate::history;
+use crate::ui::{Closed, Dashboard, Remote, Source, headless};
 
 /// How long a quit waits for the functions in hand. Slower ones are recorded as unfinished.
 const GRACE: Duration = Duration::from_millis(200);
@@ -23,19 +24,13 @@ const GRACE: Duration = Duration::from_millis(200);
 #[derive(clap::Args)]
 pub struct Watching {
     /// Also save the trace, for `replay` and `report`
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = super::outputs::file_name())]
     pub record: Option<PathBuf>,
     /// Replace an earlier recording
     #[arg(short, long, requires = "record")]
     pub force: bool,
-    /// Print progress and then the report, with no dashboard [default without a terminal]
-    #[arg(long)]
-    pub headless: bool,
-    /// What the headless report looks like
-    #[arg(long, value_enum, default_value_t)]
-    pub format: report::Format,
     #[command(flatten)]
-    pub look: Look,
+    pub showing: Showing,
     /// Neither dashboard nor report.
     #[arg(skip)]
     pub is_quiet: bool,
@@ -46,6 +41,12 @@ pub enum Ending {
     Finished,
     /// The user left first.
     Stopped,
+}
+
+/// Why a recording ends before its work has.
+enum Early {
+    Stopped,
+    Failed,
 }
 
 /// The recording. The process does not exit while it is locked.
@@ -61,7 +62,7 @@ pub fn run(
 ) -> Result<Ending> {
     let (live, blocks) = Sink::channel();
     let mut sinks = vec![live];
-    let is_headless = watching.headless || watching.is_quiet || !ui::has_terminal();
+    let is_headless = watching.is_quiet || watching.showing.is_headless();
     let mut saving = None;
     if let Some(path) = watching.record.clone() {
         let (file, (sink, blocks)) = (TraceFile::claim(&path, watching.force)?, Sink::channel());
@@ -89,9 +90,7 @@ pub fn run(
         let folded = headless::follow(&blocks);
         let is_stopped = !signal.is_empty();
         if is_stopped { Ok(()) } else { result.recv()? }.and(saved())?;
-        let options = report::Options { format: watching.format, ..Default::default() };
-        let printed =
-            (!watching.is_quiet).then(|| headless::print_report(folded.profile(), &options));
+        let printed = (!watching.is_quiet).then(|| watching.showing.print_report(folded.profile()));
         if is_stopped {
             note("stopped before the end; the figures are those so far");
         } else {
@@ -101,7 +100,7 @@ pub fn run(
         return printed.transpose().map(|_| Ending::Finished);
     }
 
-    let dashboard = Dashboard::new(title, Source::Live(blocks.clone()), watching.look);
+    let dashboard = Dashboard::new(title, Source::Live(blocks.clone()), watching.showing.look);
     let result = session.start(sinks, Some(dashboard.remote()), work)?;
     let closed = dashboard.show();
     let early = result.try_recv().ok();
@@ -109,7 +108,7 @@ pub fn run(
     thread::spawn(move || blocks.iter().for_each(drop));
     let late = result.recv_timeout(GRACE).ok();
     // Work that has ended has finished the recording itself.
-    let recorded = session.finish(Ending::Stopped).and(saved());
+    let recorded = session.finish(Some(Early::Stopped)).and(saved());
     closed?.raise();
     recorded?;
     match early.or(late) {
@@ -149,9 +148,11 @@ impl Session {
             *session.0.lock().unwrap_or_else(PoisonError::into_inner) =
                 Some(Profiler::start(sinks)?);
             let worked = panic::catch_unwind(panic::AssertUnwindSafe(|| work(&session)));
-            let is_stopped = matches!(&worked, Ok(Err(error)) if is_cancellation(error));
-            let recorded =
-                session.finish(if is_stopped { Ending::Stopped } else { Ending::Finished });
+            let recorded = session.finish(match &worked {
+                Ok(Ok(())) => None,
+                Ok(Err(error)) if is_cancellation(error) => Some(Early::Stopped),
+                _ => Some(Early::Failed),
+            });
             worked.ok().context("the compiler stopped on an internal error")?.and(recorded)
         };
         thread::Builder::new().name("worker 1".to_owned()).spawn(move || {
@@ -163,11 +164,15 @@ impl Session {
         Ok(result)
     }
 
-    fn finish(&self, ending: Ending) -> Result<()> {
+    fn finish(&self, early: Option<Early>) -> Result<()> {
         let mut profiler = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if profiler.is_some() && ending == Ending::Stopped {
+        if let Some(early) = early.filter(|_| profiler.is_some()) {
+            let span = match early {
+                Early::Stopped => tracing::info_span!("stopped by the user"),
+                Early::Failed => tracing::info_span!("stopped by an error"),
+            };
             // Left open, it is unfinished work, so the trace cannot pass for a whole compile.
-            std::mem::forget(tracing::info_span!("stopped by the user").entered());
+            std::mem::forget(span.entered());
         }
         Ok(profiler.take().map_or(Ok(()), Profiler::finish)?)
     }
@@ -180,7 +185,7 @@ impl Session {
             let _ = tell.send(signal);
             cancel.store(true, Ordering::Relaxed);
             thread::sleep(GRACE);
-            let _ = session.finish(Ending::Stopped).map_err(note);
+            let _ = session.finish(Some(Early::Stopped)).map_err(note);
         })?;
         Ok(signal)
     }

@@ -16,7 +16,7 @@ use crate::{history, text};
   zonetop record -o main.ztrace --force -- ./my-compiler main.src")]
 pub struct Args {
     /// The trace to write
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", value_parser = super::outputs::file_name())]
     output: PathBuf,
     #[command(flatten)]
     target: Target,

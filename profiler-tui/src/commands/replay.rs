@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::ui::{self, Dashboard, Look, Source, headless};
-use crate::{history, report};
+use super::showing::Showing;
+use crate::ui::{self, Dashboard, Source};
 
 /// Open saved traces in the dashboard
 #[derive(clap::Args)]
@@ -21,21 +21,18 @@ pub struct Args {
     /// Keep reading as the files grow
     #[arg(short, long, conflicts_with = "headless")]
     follow: bool,
-    /// Print the report instead [default without a terminal]
-    #[arg(long)]
-    headless: bool,
     #[command(flatten)]
-    look: Look,
+    showing: Showing,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    if args.headless || !ui::has_terminal() {
-        headless::print_report(&history::load(&args.files)?, &report::Options::default())?;
+    if args.showing.is_headless() {
+        args.showing.print_report(&super::report::load(&args.files)?)?;
     } else {
         let title = ui::title(&args.files);
         let source =
             if args.follow { Source::Growing(args.files) } else { Source::Files(args.files) };
-        Dashboard::new(title, source, args.look).show()?.raise();
+        Dashboard::new(title, source, args.showing.look).show()?.raise();
     }
     Ok(ExitCode::SUCCESS)
 }

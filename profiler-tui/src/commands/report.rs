@@ -1,12 +1,13 @@
 //! `zonetop report`.
 
-use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use crate::report::{self, Options};
+use crate::profile::Profile;
+use crate::report::Options;
+use crate::ui::headless;
 use crate::{formats, history};
 
 /// Print the figures of saved traces
@@ -24,13 +25,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let files = formats::files::expand(&args.files)?;
-    let bar = formats::progress::Bar::start(&files);
-    let profile = history::load(&files)?;
-    drop(bar);
-    let mut output = BufWriter::new(io::stdout().lock());
-    report::write(&profile, &args.options, &mut output)
-        .and_then(|()| output.flush())
-        .context("cannot write the report")?;
+    headless::print_report(&load(&args.files)?, &args.options)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Reads traces behind a progress bar.
+pub fn load(paths: &[PathBuf]) -> Result<Profile> {
+    let files = formats::files::expand(paths)?;
+    let _bar = formats::progress::Bar::start(&files);
+    history::load(&files)
 }

@@ -1,6 +1,5 @@
 //! `zonetop wast`.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -9,7 +8,7 @@ use walkdir::WalkDir;
 use zonetop_runtime::{Error, Failure, run_script};
 
 use super::code_flags::{CompilerFlags, HeapFlags};
-use super::inputs;
+use super::{inputs, outputs};
 use crate::text::printable;
 
 const MAX_SCRIPT_BYTES: u64 = 256 << 20;
@@ -36,7 +35,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         ensure!(!found.is_empty(), "{}: there are no .wast files here", path.display());
         scripts.extend(found);
     }
-    let (options, mut output) = (args.compiler.options(), io::stdout().lock());
+    let options = args.compiler.options();
     let (mut passed, mut failed, mut skipped) = (0, 0, 0);
     for path in scripts {
         let name = path.display().to_string();
@@ -47,7 +46,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         match tally {
             Ok(tally) => {
                 for Failure { line, message } in tally.failures.iter().chain(&tally.skipped) {
-                    writeln!(output, "{name}:{line}: {message}")?;
+                    outputs::print(&format!("{name}:{line}: {message}\n"))?;
                 }
                 passed += tally.passed;
                 failed += tally.failures.len();
@@ -55,12 +54,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
             }
             Err(error @ Error::Unsupported) => return Err(error.into()),
             Err(error) => {
-                writeln!(output, "{name}: {error}")?;
+                outputs::print(&format!("{name}: {error}\n"))?;
                 failed += 1;
             }
         }
     }
-    writeln!(output, "{passed} passed, {failed} failed, {skipped} skipped")?;
+    outputs::print(&format!("{passed} passed, {failed} failed, {skipped} skipped\n"))?;
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

@@ -12,8 +12,8 @@ use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, Sender, bounded};
 use zonetop_layer::format::Block;
 
-use super::attach::Showing;
 use super::record::{Target, conclude};
+use super::showing::Showing;
 use crate::daemon::{Ended, Recording, TraceFile};
 use crate::history;
 use crate::ui::{Closed, Dashboard, Look, Outcome, Source, headless};
@@ -28,7 +28,7 @@ const OUTPUT_GRACE: Duration = Duration::from_millis(500);
   zonetop watch --record build.ztrace -- make -j8")]
 pub struct Args {
     /// Also save the trace, for `replay` and `report`
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = super::outputs::file_name())]
     record: Option<PathBuf>,
     #[command(flatten)]
     target: Target,

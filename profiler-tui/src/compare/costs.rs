@@ -140,7 +140,11 @@ fn faults(profile: &Profile) -> Vec<String> {
         format!("has threads with unfinished work: {}; one {how} in `{place}`", unfinished.len())
     });
     let counted = counted.map(|(number, what)| format!("has {what}: {}", count(number)));
-    incomplete.into_iter().chain(counted).chain(unfinished).collect()
+    let is_empty = profile.phases().is_empty()
+        && profile.memory().peak_ns().is_none()
+        && profile.counters().is_empty();
+    let empty = is_empty.then(|| "has no spans, memory or counters".to_owned());
+    incomplete.into_iter().chain(empty).chain(counted).chain(unfinished).collect()
 }
 
 impl Default for Cost {

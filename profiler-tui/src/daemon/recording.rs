@@ -171,7 +171,9 @@ impl Ended {
                 "stopped recording {count} of its processes that outlived {program}"
             ));
         }
-        if self.processes == 0 {
+        if self.processes == 0 && self.status.signal().is_some() {
+            note("nothing had connected, so nothing was recorded");
+        } else if self.processes == 0 {
             note(format_args!(
                 "nothing connected, so nothing was recorded. It may be that {program}:"
             ));

@@ -171,15 +171,17 @@ impl Files {
 
     fn start_file(&mut self) -> io::Result<Output> {
         let path = self.catalog.path(self.next_number);
-        let started =
-            Output::start(private().create_new(true).open(&path)?).and_then(|mut output| {
-                // Readers take the file whose next block starts first. This notice of no loss makes
-                // them finish the earlier files, where a process may have earlier blocks.
-                if self.latest_start_ns > 0 {
-                    output.write(&Block::lost(0, self.latest_start_ns.saturating_add(1), 0))?;
-                }
-                Ok(output)
-            });
+        let file = private().create_new(true).open(&path)?;
+        // Other commands leave a locked file alone.
+        let _ = file.try_lock();
+        let started = Output::start(file).and_then(|mut output| {
+            // Readers take the file whose next block starts first. This notice of no loss makes
+            // them finish the earlier files, where a process may have earlier blocks.
+            if self.latest_start_ns > 0 {
+                output.write(&Block::lost(0, self.latest_start_ns.saturating_add(1), 0))?;
+            }
+            Ok(output)
+        });
         let output = started.inspect_err(|_| drop(fs::remove_file(&path)))?;
         self.catalog.files().push_back(Extent { number: self.next_number, len: output.len() });
         self.next_number += 1;

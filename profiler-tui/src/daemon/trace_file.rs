@@ -21,6 +21,8 @@ pub struct TraceFile {
     is_new: bool,
     output: Option<Output>,
     backlog: Backlog,
+    /// The latest end of any block so far.
+    end_ns: Option<u64>,
 }
 
 impl TraceFile {
@@ -53,7 +55,7 @@ impl TraceFile {
             );
         }
         let (path, backlog) = (path.to_owned(), Backlog::default());
-        Ok(Self { path, file, is_regular, is_new, output: None, backlog })
+        Ok(Self { path, file, is_regular, is_new, output: None, backlog, end_ns: None })
     }
 
     pub fn path(&self) -> &Path {
@@ -61,6 +63,14 @@ impl TraceFile {
     }
 
     pub fn append(&mut self, block: &Block) {
+        if self.end_ns.is_none() {
+            self.deliver(&Block::mark(BlockKind::OPENED, block.header().start_ns));
+        }
+        self.end_ns = self.end_ns.max(Some(block.header().end_ns));
+        self.deliver(block);
+    }
+
+    fn deliver(&mut self, block: &Block) {
         let mut backlog = std::mem::take(&mut self.backlog);
         backlog.deliver(block, |block| self.write(block));
         self.backlog = backlog;
@@ -68,6 +78,9 @@ impl TraceFile {
 
     /// Gives the file's length, or `None` if no block came and the path is as it was found.
     pub fn finish(mut self) -> Result<Option<u64>> {
+        if let Some(end_ns) = self.end_ns {
+            self.deliver(&Block::mark(BlockKind::CLOSED, end_ns));
+        }
         let backlog = std::mem::take(&mut self.backlog);
         backlog
             .finish(|block| self.write(block))
@@ -173,7 +186,7 @@ impl Backlog {
 
     fn remember(&mut self, block: &Block) {
         let (header, full) = (block.header(), self.notices.len() >= MAX_NOTICES);
-        if header.kind == BlockKind::VANISHED {
+        if ![BlockKind::EVENTS, BlockKind::LOST].contains(&header.kind) {
             self.notices.extend((!full).then(|| block.clone()));
             return;
         }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use crossbeam_channel::{Receiver, bounded};
-use zonetop_layer::format::{Block, BlockReader, BlockWriter, MAGIC, PREAMBLE_BYTES};
+use zonetop_layer::format::{Block, BlockKind, BlockReader, BlockWriter, MAGIC, PREAMBLE_BYTES};
 
 use super::store::Catalog;
 use super::{intake, note};
@@ -23,7 +23,8 @@ const REPLY_TIME: Duration = Duration::from_secs(10);
 /// How long a daemon that stops waits for its viewers to read the rest.
 const PARTING_TIME: Duration = Duration::from_secs(3);
 
-/// Gives the daemon's recent blocks, and then new ones until it stops.
+/// Gives the daemon's recent blocks, and then new ones until it stops. If none was left
+/// out then, the last is a [`BlockKind::CLOSED`].
 pub fn attach(socket: &Path, history_bytes: u64) -> Result<Receiver<Block>> {
     let mut stream = UnixStream::connect(socket).with_context(|| {
         format!("no daemon answers at {}; `zonetop daemon` starts one", socket.display())
@@ -84,7 +85,9 @@ fn feed(mut stream: UnixStream, catalog: &Catalog) -> io::Result<()> {
         let was_closed = catalog.is_closed();
         let next = match catalog.next_after(sent, Duration::from_millis(250)) {
             Some(next) => next,
-            None if was_closed => break,
+            None if was_closed => {
+                return stream.write_all(Block::mark(BlockKind::CLOSED, 0).bytes());
+            }
             None => continue,
         };
         // If the file is gone, the viewer sees the gap in its processes' sequence numbers.

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::{Evidence, Facts, Finding, Kind, NOTABLE_NS, quoted};
-use crate::profile::{Lane, Stretch};
+use crate::profile::Stretch;
 use crate::text::{duration, percent};
 
 /// The share of the time from the first work to the last that the tail must have.
@@ -20,22 +20,28 @@ fn tail(facts: &Facts<'_>) -> Option<Finding> {
     // A thread that only hands out functions is no worker.
     let any_functions = lanes.iter().any(|lane| lane.runs_functions);
     lanes.retain(|lane| lane.runs_functions == any_functions && !lane.work.is_empty());
-    // Of the lanes of one real thread, the busiest stands for it.
-    let busy = |lane: &Lane| lane.work.iter().map(|work| work.busy_ns).fold(0, u64::saturating_add);
-    lanes.sort_by_cached_key(|lane| (lane.host, Reverse(busy(lane))));
-    lanes.dedup_by_key(|lane| lane.host);
+    lanes.sort_by_key(|lane| lane.host);
+    lanes.dedup_by(|extra, first| {
+        let is_same = extra.host == first.host;
+        if is_same {
+            first.work.append(&mut extra.work);
+        }
+        is_same
+    });
+    lanes.iter_mut().for_each(|lane| lane.work.sort_by_key(|work| work.end_ns));
     let end = |work: &[Stretch]| work.last().map_or(0, |last| last.end_ns);
     lanes.sort_by_key(|lane| Reverse(end(&lane.work)));
     let [straggler, runner_up, ..] = &lanes[..] else { return None };
     let (from_ns, to_ns) = (end(&runner_up.work), end(&straggler.work));
-    let start_ns = lanes.iter().map(|lane| lane.work[0].start_ns).min()?;
+    let all_work = || lanes.iter().flat_map(|lane| &lane.work);
+    let start_ns = all_work().map(|work| work.start_ns).min()?;
 
     let part_in_tail = |stretch: &Stretch| {
         let inside_ns = stretch.end_ns.saturating_sub(stretch.start_ns.max(from_ns));
-        stretch.busy_ns.min(inside_ns)
+        stretch.own_ns().min(inside_ns)
     };
     let busy_ns = straggler.work.iter().map(part_in_tail).fold(0, u64::saturating_add);
-    let all_busy: f64 = lanes.iter().map(|lane| busy(lane) as f64).sum();
+    let all_busy: f64 = all_work().map(|work| work.own_ns() as f64).sum();
     let parallelism = (all_busy - busy_ns as f64) / from_ns.saturating_sub(start_ns).max(1) as f64;
 
     // A worker that was preempted is late through no fault of its work.

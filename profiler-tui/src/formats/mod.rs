@@ -1,6 +1,7 @@
 //! Reads trace files as blocks.
 
 mod chrome;
+mod clocks;
 pub mod export;
 pub mod files;
 mod import;
@@ -36,6 +37,11 @@ pub type Input = Box<dyn BufRead + Send>;
 /// A trace being read.
 pub trait BlockSource: Send {
     fn next_block(&mut self) -> Result<Option<Block>>;
+
+    /// Whether its times say nothing of how it lines up with any other file.
+    fn has_own_clock(&self) -> bool {
+        false
+    }
 
     /// What has been skipped so far.
     fn damage(&self) -> Damage {

@@ -15,8 +15,8 @@ pub(super) struct OpenFile {
     /// With its offset, if it can be read again from there.
     pub next: Option<(Block, Option<u64>)>,
     pub damage: Damage,
-    /// How far it is moved back in time. This is settled when its first block is taken.
-    pub moved_ns: Option<u64>,
+    /// How much later it is read than it says. This is settled when its first block is taken.
+    pub moved_ns: Option<i64>,
     source: Source,
     len: u64,
 }
@@ -31,11 +31,11 @@ enum Source {
 }
 
 impl OpenFile {
-    pub fn open(path: &Path) -> Result<Self> {
+    pub fn open(path: &Path, may_be_empty: bool) -> Result<Self> {
         let (metadata, mut start) = (path.metadata()?, [0; MAGIC.len()]);
         let is_plain = metadata.is_file()
-            && File::open(path)?.read_exact(&mut start).is_ok()
-            && start == MAGIC;
+            && (may_be_empty && metadata.len() == 0
+                || File::open(path)?.read_exact(&mut start).is_ok() && start == MAGIC);
         let source = if is_plain {
             Source::Plain { offset: 0, reader: None }
         } else {
@@ -57,6 +57,12 @@ impl OpenFile {
     pub fn has_grown(&self) -> bool {
         let grew = |offset| self.path.metadata().is_ok_and(|now| now.len() > offset);
         self.next.is_none() && matches!(self.source, Source::Plain { offset, .. } if grew(offset))
+    }
+
+    /// Whether it waits to be put behind all other files, since its clock is its own.
+    pub fn is_adrift(&self) -> bool {
+        self.moved_ns.is_none()
+            && matches!(&self.source, Source::Other(source) if source.has_own_clock())
     }
 
     pub fn is_open(&self) -> bool {

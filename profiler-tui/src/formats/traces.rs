@@ -5,8 +5,9 @@ use std::collections::{BinaryHeap, VecDeque};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use zonetop_layer::format::{Block, BlockHeader, BlockKind};
+use zonetop_layer::format::{Block, BlockKind};
 
+use super::clocks::Clocks;
 use super::open_file::OpenFile;
 use super::{BlockSource, Damage, files};
 use crate::profile::{Place, Profile};
@@ -15,11 +16,8 @@ use crate::profile::{Place, Profile};
 const MAX_OPEN_FILES: usize = 32;
 /// A process's first block can stand behind later ones of others, so this much is read ahead.
 const AHEAD_BYTES: usize = 4 << 20;
-/// A file that begins this long after all before it ended is on another clock, or of another run.
-const MAX_GAP_NS: u64 = 10 * 60 * 1_000_000_000;
 
-/// Gives each file's blocks in their own order, and the earliest block of all first. Long gaps
-/// between files are closed.
+/// Gives each file's blocks in their own order, and the earliest block of all first.
 #[derive(Default)]
 pub struct Traces {
     files: Vec<OpenFile>,
@@ -29,15 +27,15 @@ pub struct Traces {
     ahead_bytes: usize,
     /// The starts of the blocks ahead that no later one there undercuts.
     earliest: VecDeque<u64>,
+    /// How many of the files in `starts` have given a block.
+    begun_files: usize,
     open_files: usize,
     damaged_bytes: u64,
     /// How many of those [`take_damage`](Self::take_damage) has given.
     taken_bytes: u64,
     /// The file that the latest block came from.
     latest: usize,
-    /// The end of the blocks read so far, and the sum of the gaps closed before that.
-    reach_ns: Option<u64>,
-    closed_ns: u64,
+    clocks: Clocks,
 }
 
 struct Ahead {
@@ -49,11 +47,21 @@ struct Ahead {
 impl Traces {
     /// A file that is named twice is read once.
     pub fn open(paths: &[impl AsRef<Path>]) -> Result<Self> {
+        Self::open_all(paths, false)
+    }
+
+    /// Like [`open`](Self::open), for files that may not have been written to yet.
+    pub fn growing(paths: &[impl AsRef<Path>]) -> Result<Self> {
+        Self::open_all(paths, true)
+    }
+
+    fn open_all(paths: &[impl AsRef<Path>], may_be_empty: bool) -> Result<Self> {
         let mut traces = Self::default();
         let mut seen = foldhash::HashSet::default();
         for path in files::expand(paths)? {
             if seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
-                let file = OpenFile::open(&path).with_context(|| path.display().to_string())?;
+                let file = OpenFile::open(&path, may_be_empty)
+                    .with_context(|| path.display().to_string())?;
                 traces.files.push(file);
                 traces.read_ahead(traces.files.len() - 1)?;
             }
@@ -115,14 +123,12 @@ impl Traces {
         while self.ahead_bytes < AHEAD_BYTES
             && let Some(Reverse((_, file))) = self.starts.pop()
         {
-            let moved_ns = self.moved_ns(file);
-            (self.files[file].moved_ns, self.closed_ns) =
-                (Some(moved_ns), self.closed_ns.max(moved_ns));
             let Some((block, offset)) = self.files[file].next.take() else { continue };
+            let moved_ns = self.moved_ns(file, block.header().start_ns);
             self.read_ahead(file)?;
-            let block = block.moved_back(moved_ns);
-            let &BlockHeader { start_ns, end_ns, .. } = block.header();
-            self.reach_ns = self.reach_ns.max(Some(end_ns));
+            let block = block.moved(moved_ns);
+            self.clocks.note(block.header());
+            let start_ns = block.header().start_ns;
             self.earliest.truncate(self.earliest.partition_point(|&other_ns| other_ns <= start_ns));
             self.earliest.push_back(start_ns);
             self.ahead_bytes += block.bytes().len();
@@ -135,19 +141,15 @@ impl Traces {
     }
 
     /// How far to move the file whose block is next.
-    fn moved_ns(&self, index: usize) -> u64 {
-        let gap_before = |header: &BlockHeader| {
-            let gap_ns =
-                header.start_ns.checked_sub(self.closed_ns)?.checked_sub(self.reach_ns?)?;
-            let has_begun = |next: &Reverse<(u64, usize)>| self.files[next.0.1].moved_ns.is_some();
-            // A process that goes on from an earlier file has been silent, and that time counts.
-            let is_apart =
-                gap_ns > MAX_GAP_NS && header.sequence == 0 && !self.starts.iter().any(has_begun);
-            is_apart.then_some(gap_ns)
-        };
+    fn moved_ns(&mut self, index: usize, start_ns: u64) -> i64 {
         let file = &self.files[index];
-        let first = || file.next.as_ref().and_then(|(block, _)| gap_before(block.header()));
-        file.moved_ns.unwrap_or_else(|| self.closed_ns + first().unwrap_or(0))
+        self.begun_files -= usize::from(file.moved_ns.is_some());
+        let is_alone = self.begun_files == 0;
+        let moved_ns = file.moved_ns.unwrap_or_else(|| match file.is_adrift() {
+            true => self.clocks.behind_all(start_ns),
+            false => self.clocks.place(start_ns, is_alone),
+        });
+        *self.files[index].moved_ns.insert(moved_ns)
     }
 
     /// Looks for blocks that have been appended since the files ran out.
@@ -167,8 +169,11 @@ impl Traces {
         file.read_ahead(may_stay_open).with_context(|| file.path.display().to_string())?;
         self.open_files = self.open_files + usize::from(file.is_open()) - usize::from(was_open);
         self.damaged_bytes += file.damage.bytes.saturating_sub(damaged_bytes);
-        let start_ns = file.next.as_ref().map(|(block, _)| block.header().start_ns);
-        self.starts.extend(start_ns.map(|start_ns| Reverse((start_ns, index))));
+        if let Some((block, _)) = &file.next {
+            let start_ns = if file.is_adrift() { u64::MAX } else { block.header().start_ns };
+            self.starts.push(Reverse((start_ns, index)));
+            self.begun_files += usize::from(file.moved_ns.is_some());
+        }
         Ok(())
     }
 }

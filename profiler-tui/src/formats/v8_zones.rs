@@ -56,6 +56,7 @@ type Level = [u64; 2];
 fn read(input: Input, timeline: &mut Timeline) -> Result<()> {
     let (mut json, mut samples) = (JsonStream::new(input)?, ZoneSamples::default());
     timeline.process(0)?.name = "v8".into();
+    timeline.has_own_clock = true;
     while json.skip_to(b"\"stats\"")? {
         let mut sample = || -> Result<_> {
             let is_sample = json.take(b':')? && json.peek()? == Some(b'{');

@@ -134,7 +134,7 @@ impl History {
 
     /// Opens files for [`poll`](Self::poll) to read. With a closing summary, all is there at once.
     pub fn open(paths: &[impl AsRef<Path>], follow: bool) -> Result<Self> {
-        let traces = Traces::open(paths)?;
+        let traces = if follow { Traces::growing(paths) } else { Traces::open(paths) }?;
         Ok(match summary::read(&traces) {
             Some(history) => Self { source: Source::Unchecked(traces), behind: true, ..history },
             None => Self::reading(traces, follow, Retention::ALL),

@@ -48,10 +48,19 @@ impl History {
             Source::Files { .. } => {
                 let processes = self.whole.processes();
                 let over = processes.iter().all(|process| process.ended || process.vanished);
-                if over && !processes.is_empty() { Status::Ended } else { Status::Following }
+                if over && !processes.is_empty() && self.whole.health().open_recordings == 0 {
+                    Status::Ended
+                } else {
+                    Status::Following
+                }
             }
             Source::Unchecked(_) | Source::Ended => Status::Ended,
         }
+    }
+
+    /// Whether its files are looked at again for more, even when all in them has ended.
+    pub fn follows(&self) -> bool {
+        matches!(self.source, Source::Files { follow: true, .. })
     }
 
     /// Takes in what has arrived, for about `budget` at most, and gives whether anything changed.

@@ -17,7 +17,7 @@ use crate::formats::Traces;
 use crate::profile::{Archive, Ending, Place, Profile, Stored};
 
 /// Raise this whenever a type that is saved here changes, or what a figure means.
-const REVISION: u32 = 3;
+const REVISION: u32 = 4;
 /// The index is split into blocks of this size.
 const PIECE_BYTES: usize = 8 << 20;
 const MAX_INDEX_BYTES: usize = 1 << 30;
@@ -79,12 +79,23 @@ impl Default for Sealer {
 }
 
 impl Sealer {
+    /// Adds the marks that a recording's file has, too.
     pub fn add(&mut self, block: &Block) {
+        if self.history.index.entries.is_empty() {
+            self.take_in(&Block::mark(BlockKind::OPENED, block.header().start_ns));
+        }
+        self.take_in(block);
+    }
+
+    fn take_in(&mut self, block: &Block) {
         self.history.take_in(block, Stored::Filed(Place { file: 0, offset: self.len }), None);
         self.len += block.bytes().len() as u64;
     }
 
     pub fn finish(&mut self) {
+        if let Some(end_ns) = self.history.index.entries.iter().map(|entry| entry.end_ns).max() {
+            self.take_in(&Block::mark(BlockKind::CLOSED, end_ns));
+        }
         self.history.finish();
     }
 

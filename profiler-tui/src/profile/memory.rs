@@ -116,13 +116,6 @@ impl Memory {
         self.peak.as_ref().map(|peak| peak.at_ns).or_else(|| self.heap.highest_ns())
     }
 
-    /// Resident memory that neither zones nor the heap explain: code, stacks, allocator overhead
-    /// and whatever is not tracked.
-    pub fn unaccounted_bytes(&self) -> Option<u64> {
-        let known = [&self.used, &self.heap].map(Series::level);
-        Some(self.resident.current()?.saturating_sub(known[0]).saturating_sub(known[1]))
-    }
-
     pub(super) fn zone_series(&mut self, name: NameId) -> usize {
         self.zones.iter().position(|zone| zone.name == name).unwrap_or_else(|| {
             let index = self.zones.len();

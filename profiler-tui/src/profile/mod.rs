@@ -94,11 +94,6 @@ impl Profile {
         health.add_damage(damaged_bytes);
         health.cut |= cut;
     }
-
-    /// Bounds memory: from now on, past `limit` functions, only the costliest are kept.
-    pub fn limit_functions(&mut self, limit: usize) {
-        self.fold.totals.functions.set_limit(limit);
-    }
 }
 
 /// Reading.
@@ -254,7 +249,7 @@ impl Profile {
         lanes
     }
 
-    /// How many functions [`limit_functions`](Self::limit_functions) has dropped.
+    /// How many of the cheapest functions a live view has dropped, to bound its memory.
     pub fn forgotten_functions(&self) -> u64 {
         self.fold.totals.functions.forgotten()
     }

@@ -75,6 +75,8 @@ pub struct Health {
     pub damaged_bytes: u64,
     /// A file ends in the middle of a block.
     pub cut: bool,
+    /// Recordings that were not closed: they go on, or were cut between two processes.
+    pub open_recordings: u64,
     pub killed_processes: u64,
     /// Exits out of order or on the wrong thread. The figures around them are a best effort.
     pub misnested_spans: u64,

@@ -17,6 +17,8 @@ pub struct Stretch {
     pub end_ns: u64,
     /// The time inside the runs, without the gaps between them.
     pub busy_ns: u64,
+    /// How much of that other lanes of the same real thread have too.
+    shared_ns: u64,
     pub runs: u64,
     /// The phase and function of the longest run.
     pub phase: PhaseId,
@@ -63,7 +65,22 @@ impl Stretch {
     pub(crate) fn of(run: &PhaseRun<'_>) -> Self {
         let (start_ns, end_ns, busy_ns) = (run.start_ns, run.end_ns, run.time_ns());
         let function = run.function.cloned();
-        Self { start_ns, end_ns, busy_ns, runs: 1, phase: run.phase, function, longest_ns: busy_ns }
+        let shared_ns = run.beside.map_or(0, |beside| beside.shared_ns);
+        Self {
+            start_ns,
+            end_ns,
+            busy_ns,
+            shared_ns,
+            runs: 1,
+            phase: run.phase,
+            function,
+            longest_ns: busy_ns,
+        }
+    }
+
+    /// What it adds to the time that its real thread was busy.
+    pub fn own_ns(&self) -> u64 {
+        self.busy_ns.saturating_sub(self.shared_ns)
     }
 
     /// Appends to a row, or joins its last stretch if the two fit in `grain_ns`.
@@ -73,6 +90,7 @@ impl Stretch {
         let Some(last) = row.last_mut().filter(fits) else { return row.push(self) };
         last.end_ns = last.end_ns.max(self.end_ns);
         last.busy_ns = last.busy_ns.saturating_add(self.busy_ns);
+        last.shared_ns = last.shared_ns.saturating_add(self.shared_ns);
         last.runs = last.runs.saturating_add(self.runs);
         if self.longest_ns > last.longest_ns {
             (last.phase, last.function, last.longest_ns) =

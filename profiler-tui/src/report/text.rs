@@ -53,7 +53,9 @@ fn write_summary(profile: &Profile, output: &mut dyn Write) -> io::Result<()> {
         counted(progress.processes, "process", "processes"),
         duration(profile.wall_ns()),
     )?;
-    if !profile.is_complete() {
+    if progress.processes == 0 {
+        writeln!(output, "Incomplete: no process was heard from.")?;
+    } else if !profile.is_complete() {
         writeln!(
             output,
             "Incomplete: a process was killed or is still running, or the trace is not whole."

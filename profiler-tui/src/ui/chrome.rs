@@ -13,6 +13,7 @@ use super::widgets::fit;
 use super::{Outcome, theme, transport};
 use crate::text::{bytes, count, or_unknown};
 
+const HELP_WIDTH: u16 = 80;
 const EVERYWHERE: &[Key] = &[
     ("1-9 Tab", "switch view"),
     ("↑↓ j k", "move"),
@@ -115,12 +116,15 @@ pub(super) fn help(canvas: &mut Canvas<'_>, screen: Rect, view: &str, keys: &[Ke
         let rows = keys.iter().map(row).chain([Line::default()]);
         [line![title.to_owned().bold()]].into_iter().chain(rows).collect::<Vec<_>>()
     };
-    let columns = [
+    let mut columns = vec![
         [section(view, keys), section("Everywhere", EVERYWHERE)].concat(),
         section("Time", transport::KEYS),
     ];
+    if screen.width < HELP_WIDTH {
+        columns = vec![columns.concat()];
+    }
     let height = columns.iter().map(Vec::len).max().unwrap_or(0) as u16 + 1;
-    let area = screen.centered(Constraint::Length(80), Constraint::Length(height));
+    let area = screen.centered(Constraint::Length(HELP_WIDTH), Constraint::Length(height));
     Clear.render(area, canvas.buffer);
     let frame =
         Block::bordered().border_type(BorderType::Rounded).border_style(Style::from(theme::ACCENT));
@@ -129,8 +133,9 @@ pub(super) fn help(canvas: &mut Canvas<'_>, screen: Rect, view: &str, keys: &[Ke
         .title_bottom(line![" any key closes "].right_aligned())
         .render(area, canvas.buffer);
     let mut inside = area.inner(Margin::new(2, 1));
+    let width = inside.width / columns.len() as u16;
     for lines in columns {
-        let mut column = inside.take_left(area.width / 2 - 2);
+        let mut column = inside.take_left(width);
         lines.into_iter().for_each(|line| canvas.line(column.take_top(1), line));
     }
 }

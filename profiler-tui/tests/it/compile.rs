@@ -148,6 +148,64 @@ fn ctrl_c_without_a_dashboard_gives_the_report_so_far() {
 }
 
 #[test]
+fn a_closed_pipe_changes_neither_status_nor_files() {
+    let folder = folder();
+    let script = format!("{ADD}(assert_return (invoke \"absent\"))");
+    fs::write(folder.path().join("a.wast"), script).unwrap();
+    let status = |arguments: &[&str]| {
+        let closed = std::io::pipe().unwrap().1;
+        zonetop().args(arguments).current_dir(&folder).stdout(closed).status().unwrap().code()
+    };
+    assert_eq!(status(&["wast", "a.wast"]), Some(1));
+    assert_eq!(status(&["compile", "add.wat", "-o", "a.o", "--dump", "build graph"]), Some(0));
+    assert!(folder.path().join("a.o").exists());
+}
+
+#[test]
+fn a_failed_or_empty_run_passes_no_budget() {
+    let folder = folder();
+    fs::write(folder.path().join("any.toml"), "[run]\ntime = '1h'").unwrap();
+    fs::write(folder.path().join("empty.json"), "[]").unwrap();
+    assert_eq!(run(&folder, "compile add.wat bad.wat --record failed").status, 1);
+    for (trace, cause) in [("failed", "stopped by an error"), ("empty.json", "has no spans")] {
+        let check = run(&folder, &format!("check {trace} --budget any.toml"));
+        assert!(check.status == 1 && check.stdout.contains(cause), "{}", check.stdout);
+    }
+}
+
+#[test]
+fn a_recording_cut_at_any_byte_is_incomplete_even_between_processes() {
+    let folder = folder();
+    let compile = format!("'{}' compile add.wat", env!("CARGO_BIN_EXE_zonetop"));
+    let mut record = zonetop();
+    record.args(["record", "-o", "a", "sh", "-c", &format!("{compile}; {compile}")]);
+    assert!(record.current_dir(&folder).output().unwrap().status.success());
+    let path = folder.path().join("a");
+    let whole = fs::read(&path).unwrap();
+    for len in 1..=whole.len() {
+        fs::write(&path, &whole[..len]).unwrap();
+        assert_eq!(zonetop::formats::load(&[&path]).unwrap().is_complete(), len == whole.len());
+    }
+}
+
+#[test]
+fn following_starts_with_an_empty_file_and_outlasts_its_processes() {
+    let folder = folder();
+    stdout(&folder, "compile add.wat --record one");
+    stdout(&folder, "demo --functions 70 --record more");
+    let mut growing = fs::File::create(folder.path().join("growing")).unwrap();
+    let mut pty =
+        Pty::spawn(zonetop().args(["replay", "--follow", "growing"]).current_dir(&folder));
+    pty.wait_for("LIVE");
+    for (part, sign) in [("one", "ENDED"), ("more", "71/71")] {
+        std::io::copy(&mut fs::File::open(folder.path().join(part)).unwrap(), &mut growing)
+            .unwrap();
+        pty.wait_for(sign);
+    }
+    assert!(pty.send("q").exit().success());
+}
+
+#[test]
 fn outputs_destroy_nothing() {
     let folder = folder();
     let read = |name: &str| fs::read(folder.path().join(name)).unwrap();

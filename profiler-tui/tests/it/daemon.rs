@@ -276,6 +276,10 @@ fn a_daemon_that_stops_lets_its_viewers_catch_up() {
     let mut daemon = Daemon::start(folder.path(), |command| command);
     let viewer = zonetop::daemon::attach(&daemon.socket, u64::MAX).unwrap();
     daemon.send(blocks(1, 2000, 1000));
+    daemon.watch_until(|profile| profile.progress().spans > 0);
+    let mut record = zonetop();
+    let refused = record.args(["record", "--force", "-o"]).arg(&daemon.files()[0]).arg("true");
+    assert_eq!(refused.output().unwrap().status.code(), Some(1), "its file is in use");
     send_signal(&daemon.child, Signal::TERM);
     while daemon.socket.exists() {
         std::thread::sleep(Duration::from_millis(1));

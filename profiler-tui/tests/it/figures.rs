@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
-use zonetop::profile::{FunctionOrder, Profile};
+use zonetop::profile::Profile;
 use zonetop_layer::format::{Block, BlockHeader, Event};
 
 use crate::support::{TraceBuilder, ZONE_FIGURES, fold, json, named, phase, pick};
@@ -160,19 +160,16 @@ fn a_spike_survives_shrinking() {
 }
 
 #[test]
-fn a_limit_on_functions_keeps_the_costliest() {
+fn percentiles_and_the_hot_phase_of_a_repeated_function() {
     let mut trace = TraceBuilder::new(1);
     for index in 0..5000 {
-        let time_ns = if index == 7 { 900 } else { index % 100 };
-        trace.at(index * 1000).function(&format!("f{index}"), 1).at(index * 1000 + time_ns).exit();
+        let (phase, time_ns) = if index == 7 { ("inline", 900) } else { ("parse", index % 100) };
+        trace.at(index * 1000).function("f", 1).enter(phase);
+        trace.at(index * 1000 + time_ns).exit().exit();
     }
-    let mut profile = Profile::new();
-    profile.limit_functions(100);
-    trace.finish().iter().for_each(|block| profile.add(block));
-    let kept = profile.functions(FunctionOrder::Time, usize::MAX, |_| true);
-    assert!(kept.len() <= 100 && kept[0].name == "f7");
-    assert_eq!(kept.len() as u64 + profile.forgotten_functions(), 5000);
+    let profile = fold(&trace.finish());
     assert!(profile.phases()[0].times.percentile(0.5).unwrap().abs_diff(50) <= 3);
+    assert_eq!(json(&profile)["functions"][0]["hot_phase"], "inline");
 }
 
 /// Three threads that enter, exit and resize at random. A step takes a quarter of a second, so that

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use tempfile::TempDir;
-use zonetop_layer::format::{Block, Event, Function, Measures};
+use zonetop_layer::format::{Block, BlockKind, Event, Function, Measures};
 
 use crate::support::{TraceBuilder, write_trace, zonetop};
 
@@ -78,7 +78,8 @@ fn every_kind_of_event() -> Vec<Block> {
     imported.on(2).at(11 * MS).enter("read").event(Event::Beside { host: 1, shared_ns: MS });
     imported.on(1).at(12 * MS).event(Event::Abandon).on(2).at(13 * MS).exit();
     let notices = vec![Block::lost(200, 20 * MS, 12), Block::vanished(200, 20 * MS)];
-    [trace.finish(), killed.kill(), notices, imported.finish()].concat()
+    let marks = [BlockKind::OPENED, BlockKind::CLOSED].map(|kind| Block::mark(kind, 20 * MS));
+    [trace.finish(), killed.kill(), notices, imported.finish(), marks.into()].concat()
 }
 
 #[test]

@@ -26,6 +26,9 @@ impl BlockKind {
     pub const VANISHED: Self = Self(2);
     /// Figures computed from the blocks before it. It is only ever a shortcut.
     pub const SUMMARY: Self = Self(3);
+    /// A recording of any number of processes starts. It is whole only once it has been closed.
+    pub const OPENED: Self = Self(4);
+    pub const CLOSED: Self = Self(5);
 }
 
 /// What is known about a block without decompressing it.
@@ -49,14 +52,11 @@ pub struct BlockHeader {
 pub struct Block {
     header: BlockHeader,
     bytes: Arc<[u8]>,
-    /// How much earlier it is read than its bytes say.
-    pub(super) moved_ns: u64,
+    /// How much later it is read than its bytes say.
+    pub(super) moved_ns: i64,
 }
 
 impl BlockHeader {
-    /// The length of an encoded header.
-    pub const BYTES: usize = HEADER_BYTES;
-
     /// Reads the header at the start of `bytes`, and gives the length of its whole block too.
     pub fn parse(bytes: &[u8]) -> Option<(Self, usize)> {
         let bytes = bytes.get(..HEADER_BYTES)?;
@@ -115,6 +115,11 @@ impl Block {
         Self::notice(BlockKind::VANISHED, process, at_ns, &[])
     }
 
+    /// A [`BlockKind::OPENED`] or [`BlockKind::CLOSED`] block.
+    pub fn mark(kind: BlockKind, at_ns: u64) -> Self {
+        Self::notice(kind, 0, at_ns, &[])
+    }
+
     fn notice(kind: BlockKind, process: u64, at_ns: u64, payload: &[u8]) -> Self {
         let header =
             BlockHeader { kind, process, start_ns: at_ns, end_ns: at_ns, ..Default::default() };
@@ -140,12 +145,12 @@ impl Block {
         &self.header
     }
 
-    /// The same block, read as if it had happened up to `ns` earlier. Its bytes stay as they are.
-    pub fn moved_back(mut self, ns: u64) -> Self {
-        let ns = ns.min(self.header.start_ns);
-        self.header.start_ns -= ns;
-        self.header.end_ns -= ns;
-        self.moved_ns += ns;
+    /// The same block, read as if it had happened `ns` later. Its bytes stay as they are.
+    pub fn moved(mut self, ns: i64) -> Self {
+        let BlockHeader { start_ns, end_ns, .. } = &mut self.header;
+        [*start_ns, *end_ns] =
+            [*start_ns, *end_ns].map(|time_ns| time_ns.saturating_add_signed(ns));
+        self.moved_ns = self.moved_ns.saturating_add(ns);
         self
     }
 

@@ -19,7 +19,7 @@ pub struct Slice {
     pub names: Vec<String>,
     pub runs: Vec<Run>,
     data: Vec<u8>,
-    moved_ns: u64,
+    moved_ns: i64,
 }
 
 /// One thread's part of a [`Slice`].
@@ -145,7 +145,7 @@ impl Slice {
     pub fn checkpoint(&self, run: &Run) -> Result<ThreadState, Malformed> {
         let mut state = ThreadState::read(run.checkpoint, &self.data, |index| self.name_at(index))?;
         for span in &mut state.spans {
-            span.entered_ns = span.entered_ns.saturating_sub(self.moved_ns);
+            span.entered_ns = span.entered_ns.saturating_add_signed(self.moved_ns);
         }
         Ok(state)
     }

@@ -89,12 +89,15 @@ pub(super) fn read_end(args: &Value, end: &mut Mark, timeline: &mut Timeline) {
     details.beside = figure("host").zip(figure("shared_ns"));
     details.resumed = args.get("resumed").is_true();
     details.cut_short = args.get("cut_short").is_true();
-    // The clock must reach back to when it began.
-    let age_ns = details.carried_ns.unwrap_or(0).min(MAX_NS as u64);
-    timeline.origin_ns = timeline.origin_ns.max(age_ns as i64);
+    reach_back(timeline, details.carried_ns.unwrap_or(0));
     if args.get("open").is_true() {
         end.role = Role::OpenEnd;
     }
+}
+
+/// Makes the clock start at least this long before the file's time 0.
+fn reach_back(timeline: &mut Timeline, ns: u64) {
+    timeline.origin_ns = timeline.origin_ns.max(ns.min(MAX_NS as u64) as i64);
 }
 
 fn counters(args: &Value, timeline: &mut Timeline) -> Vec<(Text, i64)> {
@@ -119,6 +122,7 @@ pub(super) fn read_metadata(event: &TraceEvent, timeline: &mut Timeline) -> Resu
             process.cover(event.ts.nanoseconds("ts")?, args.get("end").nanoseconds("end")?);
         }
         "zonetop_health" => {
+            reach_back(timeline, number("origin_ns"));
             timeline.lost_events = number("lost_events");
             timeline.misnested_spans = number("misnested_spans").min(MAX_MISNESTED);
             timeline.missing_blocks = number("missing_blocks").try_into().unwrap_or(u32::MAX);

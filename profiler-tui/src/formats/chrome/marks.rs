@@ -47,8 +47,10 @@ impl Timed for Mark {
 pub(super) fn pair(marks: Sorter<Mark>, timeline: &mut Timeline) -> Result<()> {
     let (mut stacks, mut stretches) = (HashMap::<_, Vec<Mark>>::default(), Stretches::default());
     marks.drain(|mut mark| {
-        let key = (mark.track, mark.span.group);
+        // An async span may go on in any thread. It stays with the one where its group began.
+        let key = ((mark.span.group == 0).then_some(mark.track), mark.span.group);
         let open = stacks.entry(key).or_default();
+        mark.track = open.first().map_or(mark.track, |outermost| outermost.track);
         ensure!(open.len() < MAX_DEPTH, "spans nest more than {MAX_DEPTH} deep");
         match mark.role {
             Role::WasmUnit => stretches.note_wasm_unit(mark),

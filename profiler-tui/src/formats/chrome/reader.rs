@@ -10,7 +10,7 @@ use foldhash::fast::FixedState;
 use super::event::{TraceEvent, Value};
 use super::marks::{self, Mark, Role};
 use super::{clang, exported, turbofan};
-use crate::formats::import::{ASYNC, Sorter, Span, Timeline, Track, What};
+use crate::formats::import::{Sorter, Span, Timeline, Track, What};
 use crate::formats::v8_zones::ZoneSamples;
 
 const MAX_COUNTERS: usize = 10_000;
@@ -105,14 +105,19 @@ impl<'timeline> Reader<'timeline> {
         Ok(Mark { time_ns, order, track, role, span })
     }
 
-    /// The track and group of a span. Async spans belong to their process, and nest by id.
+    /// The track and group of a span. Async spans nest by process and id.
     fn place(&mut self, event: &TraceEvent) -> Result<(Track, u64)> {
         let pid = event.pid.identity();
         if matches!(event.ph.str(), "b" | "e" | "S" | "F") {
-            let id =
-                (event.cat.str(), event.scope.str(), event.id.identity(), event.id2.identity());
+            let id = (
+                pid,
+                event.cat.str(),
+                event.scope.str(),
+                event.id.identity(),
+                event.id2.identity(),
+            );
             let group = FixedState::default().hash_one(id) | 1;
-            return Ok((self.timeline.track(pid, 0, Some(ASYNC))?, group));
+            return Ok((self.timeline.track(pid, event.tid.identity(), Some("async"))?, group));
         }
         let side = turbofan::is_phase(event).then_some(turbofan::NAME);
         Ok((self.timeline.track(pid, event.tid.identity(), side)?, 0))

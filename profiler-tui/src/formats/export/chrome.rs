@@ -14,9 +14,9 @@ use crate::texts::Text;
 pub(super) const FORMAT: Format = Format {
     name: "chrome",
     about: "Trace event JSON, for most timeline viewers; zonetop reads it back whole",
-    start: |output, _| {
+    start: |output, options| {
         output.write_all(b"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n")?;
-        Ok(Box::new(Chrome { output, latest: None }))
+        Ok(Box::new(Chrome { output, latest: None, is_thinned: options.floor_ns > 0 }))
     },
 };
 
@@ -24,6 +24,7 @@ struct Chrome<'out> {
     output: Output<'out>,
     /// The latest time of a thread's event, and the thread that last had one then.
     latest: Option<(u64, ThreadId)>,
+    is_thinned: bool,
 }
 
 struct Microseconds(u64);
@@ -205,7 +206,8 @@ impl Exporter for Chrome<'_> {
             "damaged_bytes": health.damaged_bytes,
             "missing_blocks": health.missing_blocks,
             "joined_late": health.joined_late,
-            "cut": health.cut,
+            "cut": health.cut || health.open_recordings > 0 || self.is_thinned,
+            "origin_ns": profile.start_ns().to_string(),
         });
         let pid = known.processes.values().next().map_or(0, |process| process.unique_pid);
         let event = json!({ "ph": "M", "cat": CATEGORY, "ts": 0, "pid": pid, "name": "zonetop_health", "args": args });

@@ -6,7 +6,7 @@ use zonetop_layer::format::{Block, Event};
 
 use super::lanes::{self, Lane, Lanes};
 use super::stream::Stream;
-use super::{ASYNC, Item, MAX_DEPTH, MAX_LANES, NEVER, Span, Timeline, What};
+use super::{Item, MAX_DEPTH, MAX_LANES, NEVER, Span, Timeline, What};
 
 const BLOCK_EVENTS: usize = 50_000;
 /// Follows the name of a lane for spans that overlap others without nesting.
@@ -243,8 +243,7 @@ impl<'timeline> Writer<'timeline> {
             };
             stream.encoder.thread(number).set_name(&name);
             stream.lanes.push(index);
-            let host = info.first_thread.filter(|_| side == Some(ASYNC)).unwrap_or(track.thread);
-            Thread { process, number, host }
+            Thread { process, number, host: track.thread }
         })
     }
 

@@ -24,8 +24,6 @@ pub(super) use sorter::{Sorter, Timed};
 /// The limit on a file's threads, counting the extra lanes that overlapping spans need.
 const MAX_LANES: usize = Limit::Threads.value();
 pub(super) const MAX_DEPTH: usize = 50_000;
-/// The side track for spans that belong to a process, and to no one thread.
-pub(super) const ASYNC: &str = "async";
 /// Longer names are cut.
 const MAX_NAME_BYTES: usize = 64 << 10;
 
@@ -36,27 +34,34 @@ pub(super) fn run(
 ) -> Result<Box<dyn BlockSource>> {
     let mut timeline = Timeline::default();
     read(input, &mut timeline)?;
-    let (damage, (sender, blocks)) = (timeline.damage, unbounded());
+    let (Timeline { damage, has_own_clock, .. }, (sender, blocks)) = (&timeline, unbounded());
+    let imported =
+        Imported { blocks, encoding: None, damage: *damage, has_own_clock: *has_own_clock };
     // The blocks of one process come in order, so a long one's can be folded while more are made.
     if timeline.processes.len() == 1 && timeline.sorter.is_long() {
         let encode = move || encode::blocks(timeline, |block| _ = sender.send(block));
         let encoding = Some(thread::Builder::new().spawn(encode)?);
-        return Ok(Box::new(Imported { blocks, encoding, damage }));
+        return Ok(Box::new(Imported { encoding, ..imported }));
     }
     let mut all = Vec::new();
     encode::blocks(timeline, |block| all.push(block))?;
     all.sort_by_key(|block| block.header().start_ns);
     all.into_iter().for_each(|block| _ = sender.send(block));
-    Ok(Box::new(Imported { blocks, encoding: None, damage }))
+    Ok(Box::new(imported))
 }
 
 struct Imported {
     blocks: Receiver<Block>,
     encoding: Option<JoinHandle<Result<()>>>,
     damage: Damage,
+    has_own_clock: bool,
 }
 
 impl BlockSource for Imported {
+    fn has_own_clock(&self) -> bool {
+        self.has_own_clock
+    }
+
     fn next_block(&mut self) -> Result<Option<Block>> {
         let block = self.blocks.recv().ok();
         self.encoding.take_if(|_| block.is_none()).map_or(Ok(()), sorter::join)?;
@@ -73,6 +78,8 @@ impl BlockSource for Imported {
 pub(super) struct Timeline {
     /// Is added to every time, so that files of one build line up.
     pub origin_ns: i64,
+    /// See [`BlockSource::has_own_clock`].
+    pub has_own_clock: bool,
     /// Spans were written as they ended: of two with the same times, the later is the parent.
     pub children_first: bool,
     pub damage: Damage,
@@ -104,8 +111,6 @@ pub(super) struct ProcessInfo {
     /// The first and last times; `None` for a process that is only named.
     life_ns: Option<(i64, i64)>,
     highest_thread: u64,
-    /// The lowest that has spans of its own, which is the main one on most systems.
-    first_thread: Option<u64>,
 }
 
 struct TrackInfo {
@@ -147,9 +152,6 @@ impl Timeline {
         ensure!(self.tracks.len() < MAX_LANES, "more than {MAX_LANES} threads");
         let process = self.process(pid)?;
         process.highest_thread = process.highest_thread.max(thread);
-        if side.is_none() {
-            process.first_thread = Some(process.first_thread.unwrap_or(thread).min(thread));
-        }
         let track = Track(self.tracks.len() as u32);
         self.tracks.push(TrackInfo { process: self.process_of_pid[&pid], thread, side });
         self.track_of.insert((pid, thread, side), track);

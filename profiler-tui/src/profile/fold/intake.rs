@@ -67,6 +67,14 @@ impl Fold {
                     self.notify(end_ns, Notice::Vanished { process: header.process });
                 }
             }
+            BlockKind::OPENED | BlockKind::CLOSED => {
+                let open = &mut self.totals.standing.health.open_recordings;
+                *open = open.saturating_add_signed(if header.kind == BlockKind::OPENED {
+                    1
+                } else {
+                    -1
+                });
+            }
             _ => {}
         }
     }

@@ -1,26 +1,10 @@
 //! Bounds memory by keeping only the costliest functions.
 
-use std::sync::Arc;
-
 use super::ranking::Ranking;
 use super::table::{Key, Table};
 use super::{Costs, FunctionOrder, Functions};
 
 impl Functions {
-    pub(in crate::profile) fn set_limit(&mut self, limit: usize) {
-        self.limit = Some(limit);
-        self.enforce_limit();
-    }
-
-    pub(super) fn enforce_limit(&mut self) {
-        let Some(limit) = self.limit else { return };
-        if self.rows() + self.recurring.len() > limit {
-            let (kept, forgotten) = self.costliest(limit / 2);
-            *self =
-                Self { recurring: Arc::new(kept), forgotten, limit: self.limit, ..Self::default() };
-        }
-    }
-
     /// Replaces the first `count` volumes by one that has at most `room` of their functions.
     pub(in crate::profile) fn condense(&mut self, count: usize, room: usize) {
         let (kept, forgotten) = self.excerpt(0..count).costliest(room);

@@ -48,7 +48,6 @@ pub(crate) struct Functions {
     batch: Batch,
     #[serde(skip)]
     pub(super) archive: Option<Arc<dyn Archive>>,
-    limit: Option<usize>,
     forgotten: u64,
 }
 
@@ -128,7 +127,6 @@ impl Functions {
         }
         batch.text.clear();
         self.batch = batch;
-        self.enforce_limit();
     }
 
     /// Notes that a function is running, so that its earlier runs can be found without the locator.

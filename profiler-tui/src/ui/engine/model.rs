@@ -123,8 +123,8 @@ impl Model {
             _ if self.history.is_behind() => Duration::ZERO,
             Status::Reading { .. } => TURN,
             Status::Live => LIVE_REST,
-            Status::Following => FOLLOWING_REST,
-            Status::Ended => Duration::MAX,
+            Status::Ended if !self.history.follows() => Duration::MAX,
+            Status::Following | Status::Ended => FOLLOWING_REST,
         })
     }
 

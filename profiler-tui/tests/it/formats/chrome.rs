@@ -49,6 +49,26 @@ pub fn clang_trace(beginning_us: u64) -> Value {
 }
 
 #[test]
+fn a_thread_is_as_busy_as_all_its_lanes_together() {
+    let on = |tid: u64, event| with(event, "tid", tid);
+    let overlapping = [(1, 0, 100), (2, 0, 60), (2, 50, 50)];
+    let report = import_events(
+        overlapping.map(|(tid, ts, ms)| on(tid, complete("work", ts * 1000, ms * 1000))),
+    );
+    assert_eq!(report["findings"], json!([]));
+
+    // An async span is the work of the thread that began it, wherever it ends.
+    let timer = |ph, ts| with(mark(ph, "timer", ts), "id", 1);
+    let report = import_events([
+        complete("a", 0, 10),
+        on(2, complete("b", 0, 4)),
+        on(2, timer("b", 2)),
+        timer("e", 10),
+    ]);
+    assert_eq!(pick(&report, ["phase_time_ns", "misnested_spans"]), [20_000, 0]);
+}
+
+#[test]
 fn clang_details_are_functions_and_totals_are_left_out() {
     let report = import(clang_trace(1_700_000_000_000_000).to_string());
     let expected = [

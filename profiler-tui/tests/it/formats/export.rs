@@ -103,7 +103,7 @@ fn a_floor_drops_short_spans_and_keeps_their_cost_and_the_peak() {
         report(&folder, "old.ztrace"),
         through_chrome(&folder, "old.ztrace", " --min-duration 1ms"),
     );
-    assert_eq!(floored["spans"], 9);
+    assert_eq!((&floored["spans"], &floored["complete"]), (&9.into(), &false.into()));
     assert_eq!(phase(&floored, "compile")["self_ns"], 600_000);
     for key in ["functions", "heap_peak_bytes"] {
         assert_eq!(floored[key], whole[key]);

@@ -64,6 +64,25 @@ fn files_on_different_clocks_follow_each_other() {
 }
 
 #[test]
+fn files_on_one_clock_keep_their_distance_even_as_exports() {
+    const HOUR_NS: u64 = 3_600_000_000_000;
+    let folder = Folder::new();
+    for hour in [1, 2] {
+        let mut encoder = Encoder::new(Process { id: hour, ..Process::default() }, hour * HOUR_NS);
+        folder.write(&format!("ours/{hour}.ztrace"), "");
+        folder.save(&format!("ours/{hour}.ztrace"), &[encoder.last_block(hour * HOUR_NS + 5)]);
+        folder.write(&format!("exported/{hour}.json"), "");
+        folder
+            .stdout(&format!("export ours/{hour}.ztrace --format chrome -o exported/{hour}.json"));
+        folder.write(&format!("samples/{hour}.jsonl"), super::v8::printed_samples());
+    }
+    let report = |name| json(&load(&[folder.path(name)]).unwrap());
+    assert_eq!(["ours", "exported"].map(|name| report(name)["wall_ns"].clone()), [HOUR_NS + 5; 2]);
+    // These have no clock in common, so they must not add up.
+    assert_eq!(report("samples")["peak"], report("samples/1.jsonl")["peak"]);
+}
+
+#[test]
 fn traces_joined_out_of_order_keep_their_times() {
     let folder = Folder::new();
     let process = |id: u64, start_ns: u64| {

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use ratatui::layout::Rect;
 use ratatui::macros::line;
 use ratatui::style::Color;
@@ -35,6 +35,8 @@ pub struct Lane {
     pub process: String,
     host: ThreadId,
     pub busy: f64,
+    /// The part of its work that no other lane of its host has too.
+    own: f64,
     /// When its last work in the window ends.
     pub last_ns: u64,
     /// Its functions, and then its phases by depth.
@@ -96,7 +98,10 @@ pub fn fetch(model: &mut Model, (window, columns): &(Option<Range<u64>>, usize))
         rows.extend(
             lane.depths.iter().skip(repeats.into()).take(MAX_DEPTHS).map(|depth| row(depth, false)),
         );
+        let sum =
+            |figure: fn(&Stretch) -> u64| lane.work.iter().map(figure).fold(0, u64::saturating_add);
         Lane {
+            own: fraction(sum(Stretch::own_ns), sum(|work| work.busy_ns)),
             name: thread_name(&lane.thread_name, lane.thread.number),
             process: format!("{} {}", lane.process_name, lane.pid),
             host: lane.host,
@@ -178,15 +183,8 @@ pub fn draw_row(canvas: &mut Canvas<'_>, mut area: Rect, cells: &[Option<Cell>],
 impl Picture {
     /// How many real threads worked at once on average, and how many there are.
     pub fn parallelism(&self) -> (f64, usize) {
-        let mut hosts = HashMap::<ThreadId, Vec<f64>>::default();
-        for Lane { host, rows, .. } in &self.lanes {
-            let columns = hosts.entry(*host).or_insert_with(|| vec![0.0; rows[0].len()]);
-            for (busy, cell) in columns.iter_mut().zip(&rows[0]) {
-                *busy = cell.as_ref().map_or(*busy, |cell| cell.busy.max(*busy));
-            }
-        }
-        let mean = |columns: &Vec<f64>| columns.iter().sum::<f64>() / columns.len().max(1) as f64;
-        (hosts.values().map(mean).sum(), hosts.len())
+        let hosts: HashSet<_> = self.lanes.iter().map(|lane| lane.host).collect();
+        (self.lanes.iter().map(|lane| lane.busy * lane.own).sum(), hosts.len())
     }
 
     /// The lane that worked on alone at the end for a noticeable time, and for how long.

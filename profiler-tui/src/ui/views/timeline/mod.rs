@@ -61,6 +61,10 @@ impl View for Timeline {
 
     fn draw(&mut self, canvas: &mut Canvas<'_>, mut area: Rect) {
         self.extent = canvas.status.extent.clone();
+        // A jump can come before this view knows where the run starts.
+        if let Some(window) = &mut self.window {
+            window.start = window.start.max(self.extent.start).min(window.end);
+        }
         let label_width = if area.width > 100 { 22 } else { 15 };
         let key = (self.window.clone(), area.width.saturating_sub(label_width).into());
         let Some(picture) = canvas.ask(&mut self.picture, key, lanes::fetch) else { return };
@@ -318,9 +322,8 @@ impl Timeline {
     /// Shows `time` with a margin.
     fn frame(&mut self, time: &Range<u64>) {
         let margin = (time.end.saturating_sub(time.start) / 8).max(MIN_WINDOW_NS);
-        self.window = Some(
-            time.start.saturating_sub(margin)..time.end.max(time.start).saturating_add(margin),
-        );
+        let start_ns = time.start.saturating_sub(margin);
+        self.window = Some(start_ns..time.end.max(time.start).saturating_add(margin));
         self.across = None;
     }
 }
