@@ -63,9 +63,26 @@ impl<'text> TraceEvent<'text> {
             _ => return None,
         })
     }
+
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        let Self { ph, name, cat, ts, dur, pid, tid, id, id2, scope, args, zone } = self;
+        for field in [ph, name, cat, ts, dur, pid, tid, id, id2, scope, args, zone] {
+            field.set(Value::Nothing);
+        }
+    }
 }
 
 impl Value<'_> {
+    /// Looking first spares nearly every value a call of the destructor.
+    #[inline(always)]
+    pub fn set(&mut self, value: Self) {
+        match self {
+            Self::Text(Cow::Owned(_)) | Self::Object(_) => *self = value,
+            _ => std::mem::forget(std::mem::replace(self, value)),
+        }
+    }
+
     pub fn text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }

@@ -6,7 +6,7 @@ use zonetop_layer::format::Measures;
 
 use super::event::{MAX_NS, TraceEvent, Value};
 use super::marks::{Mark, Role};
-use crate::formats::import::{Timeline, Track, What};
+use crate::formats::import::{Exported, Timeline, Track, What};
 use crate::texts::Text;
 
 pub(crate) const CATEGORY: &str = "zonetop";
@@ -82,14 +82,18 @@ pub(super) fn read_end(args: &Value, end: &mut Mark, timeline: &mut Timeline) {
     let zones =
         || Some([figure("total_bytes")?, figure("peak_bytes")?, figure("high_water_bytes")?]);
     let heap = || Some([figure("heap_total_bytes")?, figure("heap_peak_bytes")?]);
+    let exported = Exported {
+        heap: heap(),
+        off_cpu_ns: figure("own_off_cpu_ns"),
+        carried_ns: figure("carried_ns"),
+        beside: figure("host").zip(figure("shared_ns")),
+        counters: counters(args, timeline),
+        cut_short: args.get("cut_short").is_true(),
+    };
+    reach_back(timeline, exported.carried_ns.unwrap_or(0));
     let details = end.span.details();
-    (details.zones, details.heap, details.counters) = (zones(), heap(), counters(args, timeline));
-    details.off_cpu_ns = figure("own_off_cpu_ns");
-    details.carried_ns = figure("carried_ns");
-    details.beside = figure("host").zip(figure("shared_ns"));
+    (details.zones, details.exported) = (zones(), Some(Box::new(exported)));
     details.resumed = args.get("resumed").is_true();
-    details.cut_short = args.get("cut_short").is_true();
-    reach_back(timeline, details.carried_ns.unwrap_or(0));
     if args.get("open").is_true() {
         end.role = Role::OpenEnd;
     }

@@ -6,7 +6,9 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::turbofan::Stretches;
-use crate::formats::import::{Item, MAX_DEPTH, NEVER, Sorter, Span, Timed, Timeline, Track, What};
+use crate::formats::import::{
+    Item, MAX_DEPTH, NEVER, Sorter, Span, Timed, Timeline, Track, What, word,
+};
 
 /// How many open spans are searched for the one that an end names.
 const MATCH_REACH: usize = 64;
@@ -14,7 +16,9 @@ const MATCH_REACH: usize = 64;
 /// One edge of a span, with all that its event says of the span.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Mark {
+    #[serde(with = "word")]
     pub time_ns: i64,
+    #[serde(with = "word")]
     pub order: u64,
     pub track: Track,
     pub role: Role,

@@ -106,14 +106,13 @@ fn read_events(json: &mut JsonStream, reader: &mut Reader, is_trace: &mut bool) 
 /// Reads nearly all that is buffered, and stops at the start of an event.
 fn read_plain_events(json: &mut JsonStream, reader: &mut Reader) -> Result<()> {
     let (mut scanner, mut done) = (scan::Scanner::new(json.buffered()), 0);
-    loop {
-        let mut event = event::TraceEvent::default();
-        if scanner.event(&mut event).is_none() {
-            break;
-        }
+    let mut event = event::TraceEvent::default();
+    while scanner.event(&mut event).is_some() {
         reader.read(&event).with_context(|| json::in_value_at(json.offset() + done as u64))?;
         done = scanner.at;
+        scanner.recycle(&mut event);
     }
+    drop((scanner, event));
     json.skip(done);
     Ok(())
 }

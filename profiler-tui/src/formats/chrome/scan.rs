@@ -14,40 +14,44 @@ const EXACT_REAL_DIGITS: usize = 15;
 pub(super) struct Scanner<'text> {
     text: &'text str,
     pub at: usize,
+    spare_fields: Vec<(Value<'text>, Value<'text>)>,
 }
 
 impl<'text> Scanner<'text> {
     pub fn new(bytes: &'text [u8]) -> Self {
         let valid =
             str::from_utf8(bytes).or_else(|error| str::from_utf8(&bytes[..error.valid_up_to()]));
-        Self { text: valid.unwrap_or_default(), at: 0 }
+        Self { text: valid.unwrap_or_default(), at: 0, spare_fields: Vec::new() }
     }
 
     /// Reads an event and its comma, if another event follows. On failure the place is undefined.
     pub fn event(&mut self, event: &mut TraceEvent<'text>) -> Option<()> {
         self.object(|scanner, key| {
-            let value = match scanner.peek()? {
-                b'{' => {
-                    let mut fields = Vec::new();
-                    scanner.object(|scanner, key| {
-                        fields.push((Value::Text(key), scanner.value()?));
-                        (fields.len() <= MAX_FIELDS).then_some(())
-                    })?;
-                    Value::Object(fields)
-                }
-                _ => scanner.value()?,
-            };
-            if let Some(field) = event.field(&key) {
-                // Looking first spares nearly every field a call of the destructor.
-                match field {
-                    Value::Nothing => std::mem::forget(std::mem::replace(field, value)),
-                    _ => *field = value,
-                }
+            let Some(field) = event.field(&key) else { return scanner.value().map(drop) };
+            if scanner.peek()? != b'{' {
+                field.set(scanner.value()?);
+                return Some(());
             }
+            let mut fields = std::mem::take(&mut scanner.spare_fields);
+            scanner.object(|scanner, key| {
+                fields.push((Value::Text(key), scanner.value()?));
+                (fields.len() <= MAX_FIELDS).then_some(())
+            })?;
+            field.set(Value::Object(fields));
             Some(())
         })?;
         self.take(b',')?;
         (self.peek()? == b'{').then_some(())
+    }
+
+    /// Empties an event, and keeps its memory for the next.
+    #[inline(always)]
+    pub fn recycle(&mut self, event: &mut TraceEvent<'text>) {
+        if let Value::Object(fields) = &mut event.args {
+            fields.clear();
+            std::mem::swap(fields, &mut self.spare_fields);
+        }
+        event.clear();
     }
 
     #[inline(always)]
@@ -84,10 +88,28 @@ impl<'text> Scanner<'text> {
         let rest = self.text.get(self.at + 1..)?;
         let len = string_end(rest.as_bytes())?;
         if rest.as_bytes()[len] == b'\\' {
-            return self.anything::<String>().map(Cow::Owned);
+            return self.escaped_string().map(Cow::Owned);
         }
         self.at += len + 2;
         rest.get(..len).map(Cow::Borrowed)
+    }
+
+    /// V8 puts JSON in a string, where only quotes are escaped.
+    fn escaped_string(&mut self) -> Option<String> {
+        let (rest, mut string) = (self.text.get(self.at + 1..)?, String::with_capacity(256));
+        let (mut from, mut searched) = (0, 0);
+        loop {
+            let end = searched + string_end(rest.as_bytes().get(searched..)?)?;
+            string.push_str(rest.get(from..end)?);
+            match rest.as_bytes()[end..] {
+                [b'\\', b'"', ..] => (from, searched) = (end + 1, end + 2),
+                [b'\\', ..] => return self.anything(),
+                _ => {
+                    self.at += end + 2;
+                    return Some(string);
+                }
+            }
+        }
     }
 
     #[inline(always)]
@@ -130,6 +152,7 @@ impl<'text> Scanner<'text> {
     fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.text.as_bytes().get(self.at)? {
+                byte @ b'!'.. => return Some(byte),
                 b' ' | b'\n' | b'\r' | b'\t' => self.at += 1,
                 byte => return Some(byte),
             }

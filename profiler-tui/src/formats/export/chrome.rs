@@ -4,6 +4,7 @@
 use std::fmt::{self, Display};
 
 use anyhow::Result;
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::{Directory, Exporter, Format, Gauge, Level, Moment, Output, Span};
@@ -16,15 +17,32 @@ pub(super) const FORMAT: Format = Format {
     about: "Trace event JSON, for most timeline viewers; zonetop reads it back whole",
     start: |output, options| {
         output.write_all(b"{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n")?;
-        Ok(Box::new(Chrome { output, latest: None, is_thinned: options.floor_ns > 0 }))
+        Ok(Box::new(Chrome {
+            output,
+            line: Vec::new(),
+            stamp: (0, "0".into()),
+            latest: None,
+            is_thinned: options.floor_ns > 0,
+        }))
     },
 };
 
 struct Chrome<'out> {
     output: Output<'out>,
+    /// The event being written.
+    line: Vec<u8>,
+    /// The last time that was written, and its text. Several events mostly share one.
+    stamp: (u64, String),
     /// The latest time of a thread's event, and the thread that last had one then.
     latest: Option<(u64, ThreadId)>,
     is_thinned: bool,
+}
+
+#[derive(Serialize)]
+struct ZoneMark {
+    number: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    foreign: Option<bool>,
 }
 
 struct Microseconds(u64);
@@ -52,7 +70,7 @@ impl Chrome<'_> {
             false => &[other, thread],
         };
         marked.iter().try_for_each(|&thread| {
-            self.open('M', "zonetop_order", thread, time_ns, known)?;
+            self.open("M", "zonetop_order", thread, time_ns, known)?;
             self.close::<&str>([])
         })
     }
@@ -60,29 +78,38 @@ impl Chrome<'_> {
     /// Writes an event up to its arguments.
     fn open(
         &mut self,
-        ph: char,
+        ph: &str,
         name: &str,
         thread: ThreadId,
         time_ns: u64,
         known: &Directory,
     ) -> Result<()> {
-        let (ts, pid, tid) = (Microseconds(time_ns), known.pid(thread), thread.number);
-        write!(
-            self.output,
-            r#"{{"ph":"{ph}","cat":"{CATEGORY}","ts":{ts},"pid":{pid},"tid":{tid},"name":"#
-        )?;
-        Ok(serde_json::to_writer(&mut self.output, name)?)
+        if self.stamp.0 != time_ns {
+            self.stamp = (time_ns, Microseconds(time_ns).to_string());
+        }
+        let parts = [r#"{"ph":""#, ph, r#"","cat":""#, CATEGORY, r#"","ts":"#, &self.stamp.1];
+        parts.iter().for_each(|part| self.line.extend_from_slice(part.as_bytes()));
+        self.field("pid", known.pid(thread))?;
+        self.field("tid", thread.number)?;
+        self.field("name", name)
     }
 
-    fn close<K: AsRef<str>>(&mut self, args: impl IntoIterator<Item = (K, Value)>) -> Result<()> {
-        self.output.write_all(b",\"args\":{")?;
-        for (index, (key, value)) in args.into_iter().enumerate() {
-            self.output.write_all(if index > 0 { b"," } else { b"" })?;
-            serde_json::to_writer(&mut self.output, key.as_ref())?;
-            self.output.write_all(b":")?;
-            serde_json::to_writer(&mut self.output, &value)?;
-        }
-        Ok(self.output.write_all(b"}},\n")?)
+    /// The key must need no escapes.
+    #[inline]
+    fn field(&mut self, key: &'static str, value: impl Serialize) -> Result<()> {
+        [",\"", key, "\":"].iter().for_each(|part| self.line.extend_from_slice(part.as_bytes()));
+        Ok(serde_json::to_writer(&mut self.line, &value)?)
+    }
+
+    fn close<K: Serialize>(&mut self, args: impl IntoIterator<Item = (K, Value)>) -> Result<()> {
+        self.line.extend_from_slice(b",\"args\":");
+        serde_json::Serializer::new(&mut self.line).collect_map(args)?;
+        self.end_line()
+    }
+
+    fn end_line(&mut self) -> Result<()> {
+        self.line.extend_from_slice(b"},\n");
+        Ok(self.output.write_all(self.line.drain(..).as_slice())?)
     }
 }
 
@@ -95,14 +122,14 @@ impl Exporter for Chrome<'_> {
         known: &Directory,
     ) -> Result<()> {
         self.keep_order(thread, time_ns, known)?;
-        self.open('B', &known.texts[name], thread, time_ns, known)?;
-        Ok(self.output.write_all(b"},\n")?)
+        self.open("B", &known.texts[name], thread, time_ns, known)?;
+        self.end_line()
     }
 
     fn end(&mut self, span: &Span, known: &Directory) -> Result<()> {
         let run = span.run;
         self.keep_order(run.thread, span.end_ns(), known)?;
-        self.open('E', run.name, run.thread, span.end_ns(), known)?;
+        self.open("E", run.name, run.thread, span.end_ns(), known)?;
         let function = run.opened.and(span.function()).map(|name| ("function", name.into()));
         let rare = [
             ("own_off_cpu_ns", Some(span.own_off_cpu_ns).filter(|&ns| ns > 0)),
@@ -140,15 +167,14 @@ impl Exporter for Chrome<'_> {
         if is_of_thread {
             self.keep_order(level.thread, level.time_ns, known)?;
         }
-        self.open('C', name, level.thread, level.time_ns, known)?;
+        self.open("C", name, level.thread, level.time_ns, known)?;
         if is_of_thread {
             // A counter belongs to its process, unless an id sets it apart.
-            write!(self.output, ",\"id\":\"{}\"", level.thread.number)?;
+            self.field("id", level.thread.number.to_string())?;
         }
         // Among the arguments, viewers would plot these.
         if let Some((number, is_foreign)) = level.zone {
-            let foreign = if is_foreign { ",\"foreign\":true" } else { "" };
-            write!(self.output, ",\"zone\":{{\"number\":{number}{foreign}}}")?;
+            self.field("zone", ZoneMark { number, foreign: is_foreign.then_some(true) })?;
         }
         self.close(series.iter().map(|&(key, bytes)| (key, bytes.into())))
     }
@@ -172,22 +198,22 @@ impl Exporter for Chrome<'_> {
             Moment::Halt(_) => ("thread ended", Vec::new()),
         };
         self.keep_order(thread, time_ns, known)?;
-        self.open('i', name, thread, time_ns, known)?;
+        self.open("i", name, thread, time_ns, known)?;
         self.close(args)
     }
 
     fn finish(mut self: Box<Self>, profile: &Profile, known: &Directory) -> Result<()> {
         for (&thread, name) in known.thread_names.iter().filter(|(_, name)| !name.is_empty()) {
-            self.open('M', "thread_name", thread, 0, known)?;
+            self.open("M", "thread_name", thread, 0, known)?;
             self.close([("name", name.as_str().into())])?;
         }
         for row in profile.processes() {
             let (thread, measures) = (ThreadId { process: row.id, number: 0 }, row.measures);
             let [start_ns, end_ns] =
                 [row.start_ns, row.end_ns].map(|ns| ns.saturating_sub(profile.start_ns()));
-            self.open('M', "process_name", thread, 0, known)?;
+            self.open("M", "process_name", thread, 0, known)?;
             self.close([("name", row.name.as_str().into())])?;
-            self.open('M', "zonetop_process", thread, start_ns, known)?;
+            self.open("M", "zonetop_process", thread, start_ns, known)?;
             self.close([
                 ("end", Microseconds(end_ns).to_string().into()),
                 ("pid", row.pid.into()),

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::word;
 use crate::texts::Text;
 
 /// The end of a span that the file leaves open.
@@ -13,8 +14,10 @@ pub struct Track(pub(super) u32);
 
 #[derive(Serialize, Deserialize)]
 pub struct Item {
+    #[serde(with = "word")]
     pub time_ns: i64,
     /// From [`Timeline::next_order`](super::Timeline::next_order).
+    #[serde(with = "word")]
     pub order: u64,
     pub track: Track,
     pub what: What,
@@ -54,8 +57,10 @@ pub enum What {
 
 #[derive(Serialize, Deserialize)]
 pub struct Span {
+    #[serde(with = "word")]
     pub end_ns: i64,
     /// The place in the file where the span's end stands.
+    #[serde(with = "word")]
     pub end_order: u64,
     /// Only spans of one group nest in each other.
     pub group: u64,
@@ -70,6 +75,16 @@ pub struct Details {
     pub size: Option<u64>,
     /// The function has been counted already.
     pub resumed: bool,
+    /// Total, peak and high water.
+    pub zones: Option<[u64; 3]>,
+    pub exported: Option<Box<Exported>>,
+}
+
+/// What only our own exports give.
+#[derive(Serialize, Deserialize)]
+pub struct Exported {
+    /// Total and peak.
+    pub heap: Option<[u64; 2]>,
     /// Less that of the functions inside it.
     pub off_cpu_ns: Option<u64>,
     /// It carries on a span of this age, and is not counted.
@@ -77,10 +92,6 @@ pub struct Details {
     /// The thread whose work it is, and the time that it shares with that thread's other work.
     pub beside: Option<(u64, u64)>,
     pub counters: Vec<(Text, i64)>,
-    /// Total, peak and high water.
-    pub zones: Option<[u64; 3]>,
-    /// Total and peak.
-    pub heap: Option<[u64; 2]>,
     /// Its exit was never seen.
     pub cut_short: bool,
 }

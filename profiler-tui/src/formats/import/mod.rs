@@ -7,6 +7,7 @@ pub(super) mod json;
 mod lanes;
 mod sorter;
 mod stream;
+pub(super) mod word;
 
 use std::thread::{self, JoinHandle};
 
@@ -18,7 +19,7 @@ use zonetop_layer::format::{Block, Measures};
 use super::{BlockSource, Damage, Input};
 use crate::profile::Limit;
 use crate::texts::{Text, Texts};
-pub(super) use item::{Item, NEVER, Span, Track, What};
+pub(super) use item::{Exported, Item, NEVER, Span, Track, What};
 pub(super) use sorter::{Sorter, Timed};
 
 /// The limit on a file's threads, counting the extra lanes that overlapping spans need.

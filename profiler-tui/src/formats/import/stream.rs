@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use foldhash::HashMap;
 use zonetop_layer::format::{Block, Encoder, Event, Function, Name, Process};
 
-use super::item::Details;
+use super::item::{Details, Exported};
 use super::{ProcessInfo, Span};
 use crate::texts::{Text, Texts};
 
@@ -92,20 +92,24 @@ impl<'timeline> Stream<'timeline> {
 
     /// All is said at a span's entry, since it may have no exit.
     fn describe(&mut self, details: &Details) {
-        let Details { zones, heap, off_cpu_ns, carried_ns, beside, .. } = *details;
+        if let Some([total, peak, high_water]) = details.zones {
+            self.emit(Event::Figures { total, peak, high_water });
+        }
+        let Some(exported) = details.exported.as_deref() else { return };
+        let Exported { heap, off_cpu_ns, carried_ns, beside, .. } = *exported;
         let events = [
             carried_ns.map(|age_ns| Event::Carried { age_ns }),
             beside.map(|(host, shared_ns)| Event::Beside { host, shared_ns }),
-            zones.map(|[total, peak, high_water]| Event::Figures { total, peak, high_water }),
             heap.map(|[total, peak]| Event::HeapFigures { total, peak }),
             off_cpu_ns.map(|ns| Event::OffCpu { ns }),
         ];
         events.into_iter().flatten().for_each(|event| self.emit(event));
-        details.counters.iter().for_each(|&(name, value)| self.count(name, value));
+        exported.counters.iter().for_each(|&(name, value)| self.count(name, value));
     }
 
     pub fn exit(&mut self, span: &Span) {
-        let cut_short = span.details.as_ref().is_some_and(|details| details.cut_short);
+        let exported = span.details.as_ref().and_then(|details| details.exported.as_ref());
+        let cut_short = exported.is_some_and(|exported| exported.cut_short);
         self.emit(if cut_short { Event::Abandon } else { Event::Exit });
     }
 

@@ -191,6 +191,12 @@ proptest! {
     #![proptest_config(super::damage::seeded(64))]
 
     #[test]
+    fn any_name_survives_its_escapes(name in r#"["\\aé\n]{1,40}"#) {
+        let report = import_events([0, 2, 4, 6].map(|ts| with(complete(&name, ts, 1), &name, 1)));
+        prop_assert_eq!(&named(&report, "names", &name)["count"], 4);
+    }
+
+    #[test]
     fn any_spans_keep_their_count_and_time(spans in prop::collection::vec((0..12u64, 0..8u64), 0..40)) {
         let events = spans.iter().enumerate().map(|(index, &(ts, dur))| complete(&index.to_string(), ts, dur));
         let report = import_events(events);
