@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::History;
+use super::timeline::Exact;
 use crate::profile::{Functions, Observer, Prelude, Profile};
 
 /// A chapter being folded again.
@@ -22,6 +23,7 @@ pub(super) struct Player {
 pub(super) struct Memo {
     player: Option<Player>,
     functions: Option<(ExcerptKey, Functions)>,
+    pub(super) lanes: Option<Exact>,
 }
 
 /// The volumes, and the edition that they were taken from.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::History;
+use super::{History, Status};
 use crate::profile::{Lane, Observer, PhaseRun, Stretch, ThreadId, Tracks};
 
 /// A view with no more events than this is folded again, which gives every phase.
@@ -12,6 +12,15 @@ const DETAIL_DEPTH: usize = 64;
 struct Detail {
     work: Tracks,
     depths: BTreeMap<ThreadId, Vec<Vec<Stretch>>>,
+}
+
+/// Every run in a range, from which any closer view is drawn without another fold.
+pub(super) struct Exact {
+    from_ns: u64,
+    to_ns: u64,
+    /// How many blocks the trace had.
+    blocks: u64,
+    lanes: Vec<Lane>,
 }
 
 impl Observer for Detail {
@@ -30,6 +39,34 @@ impl History {
     /// unless its process was alive then. Work that goes on past the range is cut there or later.
     pub fn timeline(&mut self, from_ns: u64, to_ns: u64, columns: usize) -> Vec<Lane> {
         let grain_ns = to_ns.saturating_sub(from_ns) / columns.max(1) as u64;
+        let blocks = self.index.end_block();
+        let mut exact = (self.memo.lanes.take()).filter(|exact| {
+            exact.blocks == blocks && exact.from_ns <= from_ns && to_ns <= exact.to_ns
+        });
+        if exact.is_none() && self.is_short(from_ns, to_ns) && self.status() == Status::Ended {
+            exact = Some(Exact { from_ns, to_ns, blocks, lanes: self.lanes(from_ns, to_ns, 0) });
+        }
+        let mut lanes = match &exact {
+            Some(exact) => {
+                exact.lanes.iter().map(|lane| lane.part(from_ns, to_ns, grain_ns)).collect()
+            }
+            None => self.lanes(from_ns, to_ns, grain_ns),
+        };
+        self.memo.lanes = exact;
+        let alive: foldhash::HashSet<_> = (self.whole.processes().into_iter())
+            .filter(|process| process.start_ns <= to_ns && process.end_ns >= from_ns)
+            .map(|process| process.id)
+            .collect();
+        lanes.retain(|lane| alive.contains(&lane.thread.process));
+        lanes
+    }
+
+    fn is_short(&self, from_ns: u64, to_ns: u64) -> bool {
+        let events = self.index.entries_within(from_ns, to_ns).map(|entry| u64::from(entry.events));
+        events.sum::<u64>() <= DETAIL_EVENTS
+    }
+
+    fn lanes(&mut self, from_ns: u64, to_ns: u64, grain_ns: u64) -> Vec<Lane> {
         let mut detail = Detail { work: Tracks::with_grain(grain_ns), depths: BTreeMap::new() };
         if self.fill(&mut detail, from_ns, to_ns).is_none() {
             let [past, recent] = self.whole.tracks();
@@ -38,12 +75,8 @@ impl History {
             detail.work.append(recent.clone());
             self.whole.open_runs(|run| detail.work.add(run));
         }
-        let alive: foldhash::HashSet<_> = (self.whole.processes().into_iter())
-            .filter(|process| process.start_ns <= to_ns && process.end_ns >= from_ns)
-            .map(|process| process.id)
-            .collect();
         let lanes = detail.work.into_lanes(&self.whole.tracks()).into_values();
-        let lanes = lanes.filter(|lane| alive.contains(&lane.thread.process)).map(|mut lane| {
+        let lanes = lanes.map(|mut lane| {
             lane.work.retain(|stretch| stretch.overlaps(from_ns, to_ns));
             lane.depths = detail.depths.remove(&lane.thread).unwrap_or_default();
             lane
@@ -57,10 +90,8 @@ impl History {
         if from_ns < self.earliest_ns() && self.index.first_block > 0 {
             return None;
         }
-        let events = self.index.entries_within(from_ns, to_ns).map(|entry| u64::from(entry.events));
         let (first, last) = (self.index.chapter_at(from_ns), self.index.chapter_at(to_ns));
-        let is_short = events.sum::<u64>() <= DETAIL_EVENTS;
-        if is_short || first == last {
+        if self.is_short(from_ns, to_ns) || first == last {
             let mut player =
                 if from_start { self.open_player(0)? } else { self.player_at(from_ns)? };
             self.remember(&player);

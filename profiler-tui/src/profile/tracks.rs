@@ -43,6 +43,25 @@ pub struct Lane {
     pub depths: Vec<Vec<Stretch>>,
 }
 
+impl Lane {
+    /// What lies in a range, with runs joined to a grain.
+    pub(crate) fn part(&self, from_ns: u64, to_ns: u64, grain_ns: u64) -> Self {
+        let part = |row: &Vec<Stretch>| {
+            let mut part = Vec::new();
+            let within = row.iter().filter(|stretch| stretch.overlaps(from_ns, to_ns));
+            within.for_each(|stretch| stretch.clone().append_to(&mut part, grain_ns));
+            part
+        };
+        Self {
+            work: part(&self.work),
+            depths: self.depths.iter().map(part).take_while(|row| !row.is_empty()).collect(),
+            process_name: self.process_name.clone(),
+            thread_name: self.thread_name.clone(),
+            ..*self
+        }
+    }
+}
+
 /// All threads over some time, to a grain that coarsens as the time grows.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Tracks {

@@ -193,6 +193,18 @@ fn the_timeline_shows_idle_time_and_the_straggler_at_any_zoom() {
 }
 
 #[test]
+fn a_closer_timeline_is_the_same_after_a_wider_one() {
+    let blocks = steady_trace(3000);
+    let (mut zoomed, mut fresh) =
+        (History::from_blocks(blocks.clone()), History::from_blocks(blocks));
+    zoomed.timeline(0, 300_000, 50);
+    let [zoomed, fresh] =
+        [&mut zoomed, &mut fresh].map(|history| history.timeline(70_010, 90_070, 50));
+    assert!(fresh[0].work.len() > 10 && !fresh[0].depths.is_empty());
+    assert_eq!(zoomed[0], fresh[0]);
+}
+
+#[test]
 fn ranking_and_search_over_many_pages_equal_a_full_sort() {
     let profile = fold(&steady_trace(20_000));
     for order in [FunctionOrder::Size, FunctionOrder::TimePerSize, FunctionOrder::Time] {

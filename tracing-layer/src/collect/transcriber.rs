@@ -75,7 +75,7 @@ impl Transcriber {
                 *unread = words.0;
                 last
             },
-            |block| _ = (block.len() == BLOCK_WORDS).then(|| recycle.try_send(block)),
+            |block| hand_back(block, recycle),
         );
         match stop {
             Stop::Asked(Last::ThreadEnd) => return false,
@@ -290,5 +290,16 @@ impl Words<'_> {
         // SAFETY: the recorder wrote the bytes of a `str`.
         let name = unsafe { str::from_utf8_unchecked(&buffer.as_flattened()[..len as usize]) };
         Function { name, size: (size != NO_SIZE).then_some(size) }
+    }
+}
+
+/// Lets a thread write a full-sized block again.
+fn hand_back(block: RawBlock, recycle: &Sender<RawBlock>) {
+    const CACHE_LINE_WORDS: usize = 8;
+    if block.len() == BLOCK_WORDS {
+        // Both cores now share its lines, and on some processors a prefetch does not claim a shared
+        // line. The writer would then wait for each one, which doubles the cost of a span.
+        block.iter().step_by(CACHE_LINE_WORDS).for_each(|word| word.store(0, Relaxed));
+        let _ = recycle.try_send(block);
     }
 }
