@@ -96,8 +96,12 @@ pub(super) struct Timeline {
     processes: Vec<ProcessInfo>,
     process_of_pid: HashMap<u64, usize>,
     tracks: Vec<TrackInfo>,
-    track_of: HashMap<(u64, u64, Option<&'static str>), Track>,
+    track_of: HashMap<TrackKey, Track>,
+    latest_track: Option<(TrackKey, Track)>,
 }
+
+/// A pid, a thread and a side.
+type TrackKey = (u64, u64, Option<&'static str>);
 
 #[derive(Default)]
 pub(super) struct ProcessInfo {
@@ -147,9 +151,16 @@ impl Timeline {
 
     /// A thread's own spans, or with `side` a named set of its spans that nest only in each other.
     pub fn track(&mut self, pid: u64, thread: u64, side: Option<&'static str>) -> Result<Track> {
-        if let Some(&track) = self.track_of.get(&(pid, thread, side)) {
-            return Ok(track);
-        }
+        let key = (pid, thread, side);
+        let track = match self.latest_track.filter(|latest| latest.0 == key) {
+            Some((_, track)) => return Ok(track),
+            None => self.track_of.get(&key).copied().map_or_else(|| self.add_track(key), Ok)?,
+        };
+        self.latest_track = Some((key, track));
+        Ok(track)
+    }
+
+    fn add_track(&mut self, (pid, thread, side): TrackKey) -> Result<Track> {
         ensure!(self.tracks.len() < MAX_LANES, "more than {MAX_LANES} threads");
         let process = self.process(pid)?;
         process.highest_thread = process.highest_thread.max(thread);

@@ -34,6 +34,9 @@ struct Spill<T> {
     file: File,
     bytes: usize,
     runs: Vec<Run<T>>,
+    /// Empty. Fresh memory for each run would cost a page fault for every few items.
+    spare_items: Vec<T>,
+    spare_bytes: Vec<u8>,
 }
 
 /// Both lists have the next at their end.
@@ -70,8 +73,9 @@ impl<T: Timed> Sorter<T> {
 
     #[cold]
     fn spill_run(&mut self) -> Result<()> {
-        let (spill, items) =
-            (self.spilled()?, std::mem::replace(&mut self.items, Vec::with_capacity(RUN_ITEMS)));
+        let mut spill = self.spilled()?;
+        let spare = spill.as_mut().map(|spill| std::mem::take(&mut spill.spare_items));
+        let items = std::mem::replace(&mut self.items, spare.unwrap_or_default());
         self.spilling = Some(thread::Builder::new().spawn(|| Spill::add_run(spill, items))?);
         Ok(())
     }
@@ -129,10 +133,16 @@ impl<T: Timed> Spill<T> {
     fn add_run(spill: Option<Self>, mut items: Vec<T>) -> Result<Self> {
         let mut spill = match spill {
             Some(spill) => spill,
-            None => Self { file: tempfile::tempfile()?, bytes: 0, runs: Vec::new() },
+            None => Self {
+                file: tempfile::tempfile()?,
+                bytes: 0,
+                runs: Vec::new(),
+                spare_items: Vec::new(),
+                spare_bytes: Vec::new(),
+            },
         };
         items.sort_by_cached_key(key);
-        let (mut pages, mut bytes) = (Vec::new(), Vec::new());
+        let (mut pages, mut bytes) = (Vec::new(), std::mem::take(&mut spill.spare_bytes));
         for page in items.chunks(PAGE_ITEMS) {
             let start = spill.bytes + bytes.len();
             bytes = postcard::to_extend(page, bytes)?;
@@ -141,6 +151,9 @@ impl<T: Timed> Spill<T> {
         spill.file.write_all(&bytes)?;
         spill.bytes += bytes.len();
         spill.runs.push(Run { items: Vec::new(), pages });
+        items.clear();
+        bytes.clear();
+        (spill.spare_items, spill.spare_bytes) = (items, bytes);
         Ok(spill)
     }
 }
