@@ -1,7 +1,7 @@
 //! `bench-trace [MILLIONS_OF_SPANS] [zones]`: what a huge trace costs to keep, read and look at.
 //!
 //! Each job runs in a child, so that its peak memory is its own. Times are CPU times on one thread,
-//! with the file in the page cache.
+//! with the file in the page cache. `KEEP=FILE` saves the trace.
 
 mod workload;
 
@@ -49,6 +49,7 @@ fn run(millions: u64, zones: bool) -> Result<()> {
     child("analyzeme", &theirs)?;
     ensure!(history::seal(&ours)?, "the trace is too small to get a summary");
     row("on disk with the summary", ours.metadata()?.len() as f64 / spans as f64, "bytes a span");
+    std::env::var_os("KEEP").map(|path| std::fs::copy(&ours, path)).transpose()?;
     child("look", &ours)
 }
 
