@@ -9,19 +9,19 @@ const PHASES: [&str; 5] = ["parse", "optimize", "inline", "allocate", "emit"];
 
 /// Blocks in the order that a collector would write them. About half the function names recur.
 pub fn random_trace(seed: u64, steps: u64) -> Vec<Block> {
-    let mut rng = Rng::with_seed(seed);
-    let mut blocks: Vec<_> =
-        (1..=rng.u64(1..=3)).flat_map(|pid| process(pid, steps, &mut rng)).collect();
-    blocks.sort_by_key(|block| block.header().end_ns);
-    blocks
+    processes(seed, steps, process)
 }
 
 /// Like [`random_trace`], with what is rare made common: events of one time, zones that shrink or
 /// change threads, resumed work, panics, threads that end, and blocks that are lost.
 pub fn awkward_trace(seed: u64, steps: u64) -> Vec<Block> {
+    processes(seed, steps, awkward_process)
+}
+
+fn processes(seed: u64, steps: u64, process: fn(u64, u64, &mut Rng) -> Vec<Block>) -> Vec<Block> {
     let mut rng = Rng::with_seed(seed);
     let mut blocks: Vec<_> =
-        (1..=rng.u64(1..=3)).flat_map(|pid| awkward_process(pid, steps, &mut rng)).collect();
+        (1..=rng.u64(1..=3)).flat_map(|pid| process(pid, steps, &mut rng)).collect();
     blocks.sort_by_key(|block| block.header().end_ns);
     blocks
 }
