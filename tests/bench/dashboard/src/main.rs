@@ -11,6 +11,7 @@ use clap::Parser;
 const COLUMNS: u16 = 200;
 const ROWS: u16 = 60;
 const PRESSES: usize = 40;
+const SETTLING: Duration = Duration::from_millis(500);
 const IDLE: Duration = Duration::from_secs(3);
 
 /// What is measured, the keys that lead there, and two keys that are then pressed in turn.
@@ -42,14 +43,27 @@ struct Args {
 fn main() -> Result<()> {
     let args = Args::parse();
     let folder = tempfile::tempdir()?;
-    let recorded = folder.path().join("module.ztrace");
-    let mut record = zonetop();
-    record.arg("compile").arg(&args.module).arg("--record").arg(&recorded);
-    ensure!(
-        record.stdout(Stdio::null()).stderr(Stdio::null()).status()?.success(),
-        "the compile failed"
-    );
+    let [recorded, plain] = ["module", "plain"].map(|name| folder.path().join(name));
+    for (trace, flags) in [(&recorded, &[][..]), (&plain, &["--disable", "inlining"])] {
+        let mut record = zonetop();
+        record.arg("compile").arg(&args.module).args(flags).arg("--record").arg(trace);
+        let status = record.stdout(Stdio::null()).stderr(Stdio::null()).status()?;
+        ensure!(status.success(), "the compile failed");
+    }
     replay(args.trace.as_ref().unwrap_or(&recorded));
+
+    let mut pty = Pty::spawn(zonetop().args(["diff", "--dashboard"]).args([&plain, &recorded]));
+    pty.resize(COLUMNS, ROWS).wait_for("ENDED").rest(SETTLING);
+    time_keys(&mut pty, "next table of changes", ["t", "t"]);
+    // The report of every function is the output to scroll through.
+    let script =
+        r#""$0" compile "$1" --record "$2" --force && "$0" report "$2" --top all --format json"#;
+    let mut command = zonetop();
+    command.args(["watch", "--", "sh", "-c", script]).arg(zonetop().get_program());
+    let mut pty = Pty::spawn(command.args([&args.module, &plain]));
+    pty.resize(COLUMNS, ROWS).wait_for("ENDED").send("7").rest(SETTLING);
+    time_keys(&mut pty, "first and last of the output", ["g", "G"]);
+    drop(pty);
     watch(&args.module, args.rounds)
 }
 
@@ -68,20 +82,23 @@ fn replay(trace: &Path) {
         "key", "median", "slowest", "drawing CPU", "model CPU"
     );
     for (name, approach, keys) in KEYPRESSES {
-        pty.send(approach).rest(Duration::from_millis(500));
+        pty.send(approach).rest(SETTLING);
         if pty.screen().contents().contains("no levels of memory") {
             continue;
         }
-        let threads = ["zonetop", "model"];
-        let before = threads.map(|thread| cpu(&pty, thread));
-        let mut times: Vec<_> =
-            keys.iter().cycle().take(PRESSES).map(|key| press(&mut pty, key)).collect();
-        times.sort();
-        let [drawing, model] =
-            [0, 1].map(|index| (cpu(&pty, threads[index]) - before[index]) / PRESSES as u32);
-        let (median, slowest) = (times[PRESSES / 2], times[PRESSES - 1]);
-        println!("{name:<30} {median:>12.1?} {slowest:>12.1?} {drawing:>14.1?} {model:>14.1?}");
+        time_keys(&mut pty, name, keys);
     }
+}
+
+fn time_keys(pty: &mut Pty, name: &str, keys: [&str; 2]) {
+    let threads = ["zonetop", "model"];
+    let before = threads.map(|thread| cpu(pty, thread));
+    let mut times: Vec<_> = keys.iter().cycle().take(PRESSES).map(|key| press(pty, key)).collect();
+    times.sort();
+    let [drawing, model] =
+        [0, 1].map(|index| (cpu(pty, threads[index]) - before[index]) / PRESSES as u32);
+    let (median, slowest) = (times[PRESSES / 2], times[PRESSES - 1]);
+    println!("{name:<30} {median:>12.1?} {slowest:>12.1?} {drawing:>14.1?} {model:>14.1?}");
 }
 
 /// The time from a key to the first change on the screen.
