@@ -23,12 +23,10 @@ mod wast;
 mod watch;
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-
-use crate::text::printable;
 
 macro_rules! commands {
     ($($variant:ident => $module:ident,)*) => {
@@ -115,6 +113,6 @@ fn fail(error: &anyhow::Error) -> ExitCode {
     let mut causes: Vec<_> = error.chain().map(ToString::to_string).collect();
     // Some libraries put an error's source in its own text too.
     causes.dedup_by(|cause, before| before.ends_with(&*cause));
-    let _ = writeln!(io::stderr(), "zonetop: {}", printable(&causes.join(": ")));
+    crate::daemon::note(causes.join(": "));
     ExitCode::FAILURE
 }

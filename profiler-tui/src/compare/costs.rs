@@ -140,7 +140,8 @@ fn faults(profile: &Profile) -> Vec<String> {
         format!("has threads with unfinished work: {}; one {how} in `{place}`", unfinished.len())
     });
     let counted = counted.map(|(number, what)| format!("has {what}: {}", count(number)));
-    let is_empty = profile.phases().is_empty()
+    let is_empty = profile.progress().spans == 0
+        && profile.phases().is_empty()
         && profile.memory().peak_ns().is_none()
         && profile.counters().is_empty();
     let empty = is_empty.then(|| "has no spans, memory or counters".to_owned());

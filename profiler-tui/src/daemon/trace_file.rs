@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use zonetop_layer::format::{Block, BlockKind, BlockWriter, MAGIC};
 
+use crate::formats::Marks;
 use crate::text;
 
 /// Past this many notices, losses are still counted, but no longer by process.
@@ -21,8 +22,7 @@ pub struct TraceFile {
     is_new: bool,
     output: Option<Output>,
     backlog: Backlog,
-    /// The latest end of any block so far.
-    end_ns: Option<u64>,
+    marks: Marks,
 }
 
 impl TraceFile {
@@ -55,7 +55,7 @@ impl TraceFile {
             );
         }
         let (path, backlog) = (path.to_owned(), Backlog::default());
-        Ok(Self { path, file, is_regular, is_new, output: None, backlog, end_ns: None })
+        Ok(Self { path, file, is_regular, is_new, output: None, backlog, marks: Marks::default() })
     }
 
     pub fn path(&self) -> &Path {
@@ -63,10 +63,9 @@ impl TraceFile {
     }
 
     pub fn append(&mut self, block: &Block) {
-        if self.end_ns.is_none() {
-            self.deliver(&Block::mark(BlockKind::OPENED, block.header().start_ns));
+        if let Some(mark) = self.marks.before(block) {
+            self.deliver(&mark);
         }
-        self.end_ns = self.end_ns.max(Some(block.header().end_ns));
         self.deliver(block);
     }
 
@@ -78,8 +77,8 @@ impl TraceFile {
 
     /// Gives the file's length, or `None` if no block came and the path is as it was found.
     pub fn finish(mut self) -> Result<Option<u64>> {
-        if let Some(end_ns) = self.end_ns {
-            self.deliver(&Block::mark(BlockKind::CLOSED, end_ns));
+        if let Some(mark) = self.marks.closing() {
+            self.deliver(&mark);
         }
         let backlog = std::mem::take(&mut self.backlog);
         backlog

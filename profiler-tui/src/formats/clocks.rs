@@ -30,8 +30,9 @@ impl Clocks {
         if gap_ns <= if from_zero { MINUTE_NS } else { YEAR_NS } {
             return moved_ns;
         }
-        self.moves.push((start_ns, self.behind_all(start_ns)));
-        self.behind_all(start_ns)
+        let moved_ns = self.behind_all(start_ns);
+        self.moves.push((start_ns, moved_ns));
+        moved_ns
     }
 
     /// How far to move a file so that it follows all before it.

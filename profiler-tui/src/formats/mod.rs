@@ -5,6 +5,7 @@ mod clocks;
 pub mod export;
 pub mod files;
 mod import;
+mod marks;
 mod open_file;
 pub mod progress;
 mod rustc;
@@ -20,6 +21,7 @@ use zonetop_layer::format::Block;
 
 use crate::profile::{Observer, Profile};
 pub use chrome::UNNAMED_WASM_FUNCTION;
+pub(crate) use marks::Marks;
 pub use traces::Traces;
 
 /// The formats that can be opened. The first to recognize a file reads it.

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use zonetop_layer::format::{Block, BlockHeader, BlockKind, PREAMBLE_BYTES};
 
 use super::{Files, History, Index, Retention, Source};
-use crate::formats::Traces;
+use crate::formats::{Marks, Traces};
 use crate::profile::{Archive, Ending, Place, Profile, Stored};
 
 /// Raise this whenever a type that is saved here changes, or what a figure means.
@@ -70,19 +70,24 @@ pub fn seal_with(
 pub struct Sealer {
     history: History,
     len: u64,
+    marks: Marks,
 }
 
 impl Default for Sealer {
     fn default() -> Self {
-        Self { history: History::keeping(Retention::ALL), len: PREAMBLE_BYTES as u64 }
+        Self {
+            history: History::keeping(Retention::ALL),
+            len: PREAMBLE_BYTES as u64,
+            marks: Marks::default(),
+        }
     }
 }
 
 impl Sealer {
     /// Adds the marks that a recording's file has, too.
     pub fn add(&mut self, block: &Block) {
-        if self.history.index.entries.is_empty() {
-            self.take_in(&Block::mark(BlockKind::OPENED, block.header().start_ns));
+        if let Some(mark) = self.marks.before(block) {
+            self.take_in(&mark);
         }
         self.take_in(block);
     }
@@ -93,8 +98,8 @@ impl Sealer {
     }
 
     pub fn finish(&mut self) {
-        if let Some(end_ns) = self.history.index.entries.iter().map(|entry| entry.end_ns).max() {
-            self.take_in(&Block::mark(BlockKind::CLOSED, end_ns));
+        if let Some(mark) = self.marks.closing() {
+            self.take_in(&mark);
         }
         self.history.finish();
     }

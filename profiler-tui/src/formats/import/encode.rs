@@ -97,7 +97,8 @@ impl<'timeline> Writer<'timeline> {
         for (place, item) in ties.drain(..).enumerate() {
             // A cut visits every lane, so with very many it must be rarer. One among ties changes
             // the order in which they are folded, so it is the last resort.
-            if self.pending >= BLOCK_EVENTS.max(lanes.all.len()) << place.min(1) {
+            let full = BLOCK_EVENTS.max(lanes.all.len());
+            if self.pending >= if place == 0 { full } else { 2 * full } {
                 self.cut_all(item.time_ns, lanes);
             }
             self.write(item, lanes)?;

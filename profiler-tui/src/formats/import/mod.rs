@@ -35,9 +35,9 @@ pub(super) fn run(
 ) -> Result<Box<dyn BlockSource>> {
     let mut timeline = Timeline::default();
     read(input, &mut timeline)?;
-    let (Timeline { damage, has_own_clock, .. }, (sender, blocks)) = (&timeline, unbounded());
-    let imported =
-        Imported { blocks, encoding: None, damage: *damage, has_own_clock: *has_own_clock };
+    let (sender, blocks) = unbounded();
+    let Timeline { damage, has_own_clock, .. } = timeline;
+    let imported = Imported { blocks, encoding: None, damage, has_own_clock };
     // The blocks of one process come in order, so a long one's can be folded while more are made.
     if timeline.processes.len() == 1 && timeline.sorter.is_long() {
         let encode = move || encode::blocks(timeline, |block| _ = sender.send(block));
@@ -152,9 +152,12 @@ impl Timeline {
     /// A thread's own spans, or with `side` a named set of its spans that nest only in each other.
     pub fn track(&mut self, pid: u64, thread: u64, side: Option<&'static str>) -> Result<Track> {
         let key = (pid, thread, side);
-        let track = match self.latest_track.filter(|latest| latest.0 == key) {
-            Some((_, track)) => return Ok(track),
-            None => self.track_of.get(&key).copied().map_or_else(|| self.add_track(key), Ok)?,
+        if let Some((_, track)) = self.latest_track.filter(|latest| latest.0 == key) {
+            return Ok(track);
+        }
+        let track = match self.track_of.get(&key) {
+            Some(&track) => track,
+            None => self.add_track(key)?,
         };
         self.latest_track = Some((key, track));
         Ok(track)
